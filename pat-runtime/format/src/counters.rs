@@ -1,0 +1,60 @@
+//! The meaning of a node's counter words. An experiment carries these definitions, so that it can
+//! be read on any machine by any later version.
+
+use serde::{Deserialize, Serialize};
+
+/// What was asked for, what was counted, and what follows from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CounterSetup {
+    /// The value of `PAT_RT_HWPC`.
+    pub request: String,
+    /// How many words each node has; 0 if nothing could be counted.
+    pub words: u32,
+    /// Every event that was asked for, counted or not, in the order to print.
+    pub events: Vec<Event>,
+    /// The derived metrics of the requested groups.
+    pub metrics: Vec<Metric>,
+    /// Figures of the CPU that formulas use by name.
+    pub constants: Vec<(String, f64)>,
+    /// What could not be counted: one line each, with the cause and the cure.
+    pub problems: Vec<String>,
+}
+
+/// A count that users see: a weighted sum of the kernel's counters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The name that formulas and reports use.
+    pub name: String,
+    /// What it counts, such as `misses`.
+    pub unit: String,
+    /// The parts of the sum; empty if `missing` is set.
+    pub terms: Vec<Term>,
+    /// Why it was not counted.
+    pub missing: Option<String>,
+}
+
+/// One of the kernel's counters. The three numbers are places among a node's words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Term {
+    /// The factor of the count.
+    pub weight: f64,
+    /// The raw count.
+    pub count: u32,
+    /// Nanoseconds for which the counter was enabled.
+    pub enabled: u32,
+    /// Nanoseconds for which it was counting; less than `enabled` when multiplexed.
+    pub running: u32,
+}
+
+/// A figure derived from events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    /// The name to print.
+    pub name: String,
+    /// Arithmetic over the names of events and constants.
+    pub formula: String,
+    /// The unit to print.
+    pub unit: String,
+    /// The decimals to print.
+    pub decimals: u8,
+}

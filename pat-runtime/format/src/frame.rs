@@ -1,0 +1,196 @@
+//! The file header and the frames around payloads.
+
+use std::fmt;
+
+const MAGIC: [u8; 8] = *b"\x89PAT\r\n\x1a\n";
+const SYNC: [u8; 4] = [0xf7, b'p', b'a', 0xf1];
+const FILE_HEADER_BYTES: usize = 12;
+pub(crate) const HEADER_BYTES: usize = 32;
+
+/// The format version that this crate writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+
+/// Tells the processes of all runs apart: a random number, drawn at the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessId(pub u64);
+
+impl fmt::Display for ProcessId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+/// What a frame holds. Numbers are never reused, and a reader skips those that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind(pub u32);
+
+impl Kind {
+    /// One [`Process`](crate::records::Process).
+    pub const PROCESS: Self = Self(1);
+    /// One [`Rank`](crate::records::Rank).
+    pub const RANK: Self = Self(2);
+    /// One [`Clock`](crate::records::Clock).
+    pub const CLOCK: Self = Self(3);
+    /// One [`Usage`](crate::records::Usage).
+    pub const USAGE: Self = Self(4);
+    /// One [`Mpi`](crate::records::Mpi).
+    pub const MPI: Self = Self(5);
+    /// One [`CounterSetup`](crate::counters::CounterSetup).
+    pub const COUNTER_SETUP: Self = Self(6);
+    /// A list of [`Module`](crate::records::Module).
+    pub const MODULES: Self = Self(7);
+    /// A list of strings: what went wrong, for the report to repeat.
+    pub const NOTES: Self = Self(8);
+    /// A thread's number, then a list of [`Node`](crate::records::Node).
+    pub const SHAPE: Self = Self(9);
+    /// A thread's number, its [`Activity`](crate::records::Activity), then the
+    /// [`Figures`](crate::records::Figures) of each node.
+    pub const FIGURES: Self = Self(10);
+    /// A thread's number, then each node's counter words.
+    pub const COUNTS: Self = Self(11);
+    /// A thread's number, then a list of [`Messages`](crate::records::Messages).
+    pub const MESSAGES: Self = Self(12);
+    /// A thread's number, then a list of [`Partner`](crate::records::Partner).
+    pub const PARTNERS: Self = Self(13);
+    /// A thread's number, then a list of [`Work`](crate::records::Work).
+    pub const WORK: Self = Self(14);
+    /// One [`End`](crate::records::End); the last frame of a snapshot.
+    pub const END: Self = Self(15);
+    /// One [`Overhead`](crate::records::Overhead).
+    pub const OVERHEAD: Self = Self(16);
+}
+
+/// Why nothing could be read from a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileError {
+    /// The file has no bytes.
+    Empty,
+    /// The file has neither the magic number nor a good frame.
+    Foreign,
+    /// The file has this format version, which is past [`VERSION`].
+    TooNew(u32),
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => write!(f, "the file is empty"),
+            Self::Foreign => write!(f, "this is not a pat trace file"),
+            Self::TooNew(version) => write!(
+                f,
+                "the file has format version {version}, and this pat reads up to {VERSION}; \
+                 install a newer pat"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for FileError {}
+
+/// A stretch of a file that is cut short or corrupt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// Where it starts, in bytes.
+    pub offset: usize,
+    /// How many bytes were passed over.
+    pub length: usize,
+}
+
+pub(crate) struct Frame<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) process: ProcessId,
+    pub(crate) sequence: u32,
+    pub(crate) payload: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    pub(crate) fn header(&self) -> [u8; HEADER_BYTES] {
+        let mut header = [0; HEADER_BYTES];
+        header[..4].copy_from_slice(&SYNC);
+        header[4..8].copy_from_slice(&(self.payload.len() as u32).to_le_bytes());
+        header[8..12].copy_from_slice(&self.kind.0.to_le_bytes());
+        header[12..20].copy_from_slice(&self.process.0.to_le_bytes());
+        header[20..24].copy_from_slice(&self.sequence.to_le_bytes());
+        header[24..28].copy_from_slice(&crc32fast::hash(self.payload).to_le_bytes());
+        let checksum = crc32fast::hash(&header[..28]);
+        header[28..].copy_from_slice(&checksum.to_le_bytes());
+        header
+    }
+
+    /// The frame at the start of `bytes` and its payload's checksum, if the header is good and
+    /// the payload is all there.
+    fn parse(bytes: &'a [u8]) -> Option<(Self, u32)> {
+        let (header, rest) = bytes.split_first_chunk::<HEADER_BYTES>()?;
+        let word = |at: usize| {
+            u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
+        };
+        if header[..4] != SYNC || crc32fast::hash(&header[..28]) != word(28) {
+            return None;
+        }
+        let frame = Self {
+            kind: Kind(word(8)),
+            process: ProcessId(u64::from(word(12)) | u64::from(word(16)) << 32),
+            sequence: word(20),
+            payload: rest.get(..word(4) as usize)?,
+        };
+        Some((frame, word(24)))
+    }
+}
+
+pub(crate) fn file_header() -> [u8; FILE_HEADER_BYTES] {
+    let mut header = [0; FILE_HEADER_BYTES];
+    header[..8].copy_from_slice(&MAGIC);
+    header[8..].copy_from_slice(&VERSION.to_le_bytes());
+    header
+}
+
+/// Hands each good frame of a file to `accept`, and returns the stretches that hold none or whose
+/// frame it refused.
+pub(crate) fn scan<'a>(
+    file: &'a [u8],
+    mut accept: impl FnMut(Frame<'a>) -> bool,
+) -> Result<Vec<Damage>, FileError> {
+    let version = file
+        .strip_prefix(&MAGIC)
+        .and_then(|rest| rest.first_chunk());
+    let mut offset = match version.map(|bytes| u32::from_le_bytes(*bytes)) {
+        Some(version) if version > VERSION => return Err(FileError::TooNew(version)),
+        Some(_) => FILE_HEADER_BYTES,
+        None if file.is_empty() => return Err(FileError::Empty),
+        None => 0,
+    };
+    let mut damage: Vec<Damage> = Vec::new();
+    // A cut frame may be followed by good ones inside its claimed length, so the search goes on
+    // right after a bad frame's start. This budget keeps overlapping claims from making it
+    // quadratic.
+    let mut checksum_budget = 4 * file.len();
+    while offset < file.len() {
+        let rest = &file[offset..];
+        let frame = Frame::parse(rest).filter(|(frame, checksum)| {
+            if frame.payload.len() > checksum_budget {
+                return false;
+            }
+            checksum_budget -= frame.payload.len();
+            crc32fast::hash(frame.payload) == *checksum
+        });
+        let (length, good) = match frame {
+            Some((frame, _)) => (HEADER_BYTES + frame.payload.len(), accept(frame)),
+            None => {
+                let next = rest[1..].windows(SYNC.len()).position(|at| at == SYNC);
+                (next.map_or(rest.len(), |next| next + 1), false)
+            }
+        };
+        match damage.last_mut() {
+            _ if good => {}
+            Some(last) if last.offset + last.length == offset => last.length += length,
+            _ => damage.push(Damage { offset, length }),
+        }
+        offset += length;
+    }
+    let nothing_good = damage.first().is_some_and(|all| all.length == file.len());
+    let begins_like_a_trace = MAGIC.starts_with(&file[..file.len().min(MAGIC.len())]);
+    if nothing_good && !begins_like_a_trace {
+        return Err(FileError::Foreign);
+    }
+    Ok(damage)
+}

@@ -1,0 +1,25 @@
+//! The only code that knows the bytes of a trace file; `docs/file-format.md` describes them.
+//!
+//! The runtime streams [`records`] through a [`Writer`], which never allocates. A [`Reader`] puts
+//! them together again as [`Snapshot`]s.
+
+#![forbid(unsafe_code)]
+
+mod codec;
+pub mod counters;
+mod frame;
+mod read;
+pub mod records;
+mod snapshot;
+mod write;
+
+pub use frame::{Damage, FileError, Kind, ProcessId, VERSION};
+pub use read::{Contents, Reader};
+pub use snapshot::{Snapshot, Thread};
+pub use write::{Buffer, Payload, Writer};
+
+/// The extension of the file that a process writes as it ends.
+pub const FINAL_EXTENSION: &str = "pat";
+
+/// The extensions of a running process's snapshots: two used in turn, and one for signals.
+pub const SNAPSHOT_EXTENSIONS: [&str; 3] = ["snap0", "snap1", "snap2"];

@@ -1,0 +1,120 @@
+//! Puts a file's frames together as snapshots.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crate::codec::{decode, decode_list};
+use crate::frame::{self, Frame};
+use crate::records::{End, Node, Rank};
+use crate::{Damage, FileError, Kind, Snapshot, Thread};
+
+/// All that could be read from one file.
+#[derive(Debug)]
+pub struct Contents {
+    /// The snapshots of which any frame was good, by process and sequence.
+    pub snapshots: Vec<Snapshot>,
+    /// What was passed over.
+    pub damage: Vec<Damage>,
+}
+
+/// Reads trace files. Use one for many files: it decodes each distinct tree shape once.
+#[derive(Default)]
+pub struct Reader {
+    shapes: HashMap<Box<[u8]>, Arc<[Node<'static>]>>,
+}
+
+#[derive(Default)]
+struct Assembly {
+    snapshot: Snapshot,
+    frames: u64,
+    end: Option<End>,
+}
+
+impl Reader {
+    /// Reads every good frame of a file.
+    pub fn read(&mut self, file: &[u8]) -> Result<Contents, FileError> {
+        let mut assemblies: BTreeMap<_, Assembly> = BTreeMap::new();
+        let damage = frame::scan(file, |frame| {
+            let assembly = assemblies
+                .entry((frame.process, frame.sequence))
+                .or_default();
+            let accepted = self.add(&frame, assembly).is_some();
+            assembly.frames += u64::from(accepted);
+            accepted
+        })?;
+        let snapshots = assemblies.into_iter().map(|((id, sequence), assembly)| {
+            let Assembly {
+                mut snapshot,
+                frames,
+                end,
+            } = assembly;
+            let all_frames = end.is_some_and(|end| u64::from(end.frames) + 1 == frames);
+            let whole = snapshot.drop_inconsistent_parts() && all_frames;
+            Snapshot {
+                id,
+                sequence,
+                whole,
+                cause: end.map(|end| end.cause),
+                ..snapshot
+            }
+        });
+        Ok(Contents {
+            snapshots: snapshots.collect(),
+            damage,
+        })
+    }
+
+    fn add(&mut self, frame: &Frame<'_>, assembly: &mut Assembly) -> Option<()> {
+        let payload = &mut { frame.payload };
+        let snapshot = &mut assembly.snapshot;
+        match frame.kind {
+            Kind::PROCESS => snapshot.process = Some(decode(payload)?),
+            Kind::RANK => {
+                snapshot.rank = Some(decode(payload).filter(|it: &Rank| it.rank < it.size)?);
+            }
+            Kind::CLOCK => snapshot.clock = Some(decode(payload)?),
+            Kind::USAGE => snapshot.usage = Some(decode(payload)?),
+            Kind::MPI => snapshot.mpi = Some(decode(payload)?),
+            Kind::COUNTER_SETUP => snapshot.counters = Some(decode(payload)?),
+            Kind::OVERHEAD => snapshot.overhead = Some(decode(payload)?),
+            Kind::MODULES => snapshot.modules = decode_list(payload)?,
+            Kind::NOTES => snapshot.notes = decode_list(payload)?,
+            Kind::END => assembly.end = Some(decode(payload)?),
+            Kind::SHAPE
+            | Kind::FIGURES
+            | Kind::COUNTS
+            | Kind::MESSAGES
+            | Kind::PARTNERS
+            | Kind::WORK => {
+                let thread = snapshot.threads.entry(decode(payload)?).or_default();
+                self.add_to_thread(frame.kind, payload, thread)?;
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn add_to_thread(&mut self, kind: Kind, payload: &mut &[u8], to: &mut Thread) -> Option<()> {
+        match kind {
+            Kind::SHAPE => to.shape = self.shape(payload)?,
+            Kind::FIGURES => (to.activity, to.figures) = (decode(payload)?, decode_list(payload)?),
+            Kind::COUNTS => to.counts = decode_list(payload)?,
+            Kind::MESSAGES => to.messages = decode_list(payload)?,
+            Kind::PARTNERS => to.partners = decode_list(payload)?,
+            Kind::WORK => to.work = decode_list(payload)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn shape(&mut self, payload: &[u8]) -> Option<Arc<[Node<'static>]>> {
+        if let Some(shape) = self.shapes.get(payload) {
+            return Some(shape.clone());
+        }
+        let shape: Arc<[Node<'static>]> = decode_list(payload)?.into();
+        let is_tree = (0..)
+            .zip(shape.iter())
+            .all(|(number, node)| node.parent < number.max(1));
+        is_tree.then(|| self.shapes.entry(payload.into()).or_insert(shape).clone())
+    }
+}

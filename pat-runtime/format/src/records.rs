@@ -1,0 +1,280 @@
+//! What frames hold. The encoding does not describe itself, so none of these types may change once
+//! it is released: new data is a new [`Kind`](crate::Kind) of frame.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+/// What is known of a process at its start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    /// The executable's file name.
+    pub program: String,
+    /// The command line, program first.
+    pub command: Vec<String>,
+    /// The node's host name.
+    pub host: String,
+    /// The process id on that node.
+    pub pid: u32,
+    /// The start, in nanoseconds since 1970 by the node's clock.
+    pub start_unix_nanos: u64,
+    /// The CPU's model name.
+    pub cpu_model: String,
+    /// The CPUs that the process may run on.
+    pub allowed_cpus: Vec<u32>,
+    /// The environment variables that steer pat, MPI and OpenMP; never any others.
+    pub settings: Vec<(String, String)>,
+    /// The version of the runtime.
+    pub runtime_version: String,
+}
+
+/// A process's place in its run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rank {
+    /// The key that all processes of the run share.
+    pub run_key: String,
+    /// The world rank.
+    pub rank: u32,
+    /// The number of ranks in the run.
+    pub size: u32,
+    /// Whether MPI gave the rank. If not, it came from the launcher's variables, which a wrapper
+    /// script or a child process has too.
+    pub from_mpi: bool,
+}
+
+/// Ticks and nanoseconds of `CLOCK_MONOTONIC`, read together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Instant {
+    /// The clock that times regions.
+    pub ticks: u64,
+    /// The kernel's clock.
+    pub nanos: u64,
+}
+
+/// The clock that counts ticks, with its calibration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Clock<'a> {
+    /// `tsc`, `cntvct` or `monotonic`.
+    pub source: Cow<'a, str>,
+    /// When recording began.
+    pub start: Instant,
+    /// When this snapshot was taken.
+    pub now: Instant,
+}
+
+impl Clock<'_> {
+    /// The length of a tick, unless the clock stood still.
+    pub fn seconds_per_tick(&self) -> Option<f64> {
+        let ticks = self.now.ticks.checked_sub(self.start.ticks)?;
+        let nanos = self.now.nanos.checked_sub(self.start.nanos)?;
+        (ticks > 0).then(|| nanos as f64 * 1e-9 / ticks as f64)
+    }
+}
+
+/// What the process has used since recording began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// CPU time of all threads, recorded or not.
+    pub process_cpu_nanos: Option<u64>,
+    /// CPU time of thread 0.
+    pub main_cpu_nanos: Option<u64>,
+    /// The high-water mark of resident memory.
+    pub peak_resident_bytes: Option<u64>,
+}
+
+/// The process's use of MPI. Without this frame it has not initialized MPI.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mpi<'a> {
+    /// The library's name and version.
+    pub library: Cow<'a, str>,
+    /// Whether messages and bytes were counted. If not, a note gives the cause.
+    pub counts_messages: bool,
+    /// Whether waits before collectives were timed. If not, collectives include them.
+    pub sync: bool,
+    /// The tick at which `MPI_Init` returned.
+    pub initialized_at: u64,
+    /// The tick at which `MPI_Finalize` was called, before its sync barrier.
+    pub finalized_at: Option<u64>,
+}
+
+/// An executable or shared library. Its number is its place in the list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    /// The path's bytes.
+    pub path: Vec<u8>,
+    /// The GNU build id; empty if it has none.
+    pub build_id: Vec<u8>,
+}
+
+/// A place in code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Address {
+    /// The [`Module`]'s number.
+    pub module: u32,
+    /// The address as the module's own symbol table has it.
+    pub offset: u64,
+}
+
+/// What a node of the call tree stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+#[repr(transparent)]
+pub struct NodeKind(pub u8);
+
+impl NodeKind {
+    /// Node 0: the thread outside all regions.
+    pub const ROOT: Self = Self(0);
+    /// A user's region.
+    pub const USER: Self = Self(1);
+    /// An MPI call, by its C name.
+    pub const MPI: Self = Self(2);
+    /// The wait before the MPI call of this name; a sibling of that call's node.
+    pub const MPI_SYNC: Self = Self(3);
+    /// All call paths that found no room in the tree.
+    pub const OVERFLOW: Self = Self(4);
+}
+
+/// One call path of a thread. Its number is its place in the list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node<'a> {
+    /// The number of an earlier node; the root names itself.
+    pub parent: u32,
+    /// What it stands for.
+    pub kind: NodeKind,
+    /// The region's or function's name; empty where `function` gives it.
+    pub name: Cow<'a, str>,
+    /// The source file of an annotation; else empty.
+    pub file: Cow<'a, str>,
+    /// The line of an annotation; else 0.
+    pub line: u32,
+    /// The code of a function that is known by address alone.
+    pub function: Option<Address>,
+    /// The return address of the call, where the probe sees it (MPI calls).
+    pub call_site: Option<Address>,
+}
+
+/// What a thread is doing, and has done.
+///
+/// Thread 0 is the main thread. When any other ends, the next new thread takes over its number and
+/// its tree, so a number stands for threads that never ran at the same time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    /// How many threads have had this number.
+    pub threads: u64,
+    /// The innermost open node; its ancestors are open too.
+    pub open_node: u32,
+}
+
+/// The sums of one node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    /// Calls begun.
+    pub calls: u64,
+    /// Further entries that were not calls: the later polls of an `async fn`.
+    pub resumptions: u64,
+    /// Time in the node and in none of its children, up to the snapshot.
+    pub ticks: u64,
+    /// The tick of the latest entry, if the node is open.
+    pub open_since: Option<u64>,
+}
+
+/// How a message travelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Traffic(pub u8);
+
+impl Traffic {
+    /// Sent point to point.
+    pub const POINT_TO_POINT: Self = Self(0);
+    /// A rank's own buffer in a collective: one message a call, whatever the library makes of it.
+    pub const COLLECTIVE: Self = Self(1);
+}
+
+/// Size bins grow 16-fold: below 16 bytes, below 256, and so on to 16 MiB and more.
+pub const SIZE_BINS: usize = 7;
+
+/// The bin of a message of this size.
+pub fn size_bin(bytes: u64) -> usize {
+    ((bytes | 1).ilog2() as usize / 4).min(SIZE_BINS - 1)
+}
+
+/// The messages of one size bin that one node sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Messages {
+    /// The node's number.
+    pub node: u32,
+    /// How they travelled.
+    pub traffic: Traffic,
+    /// See [`size_bin`].
+    pub size_bin: u8,
+    /// How many.
+    pub messages: u64,
+    /// Their summed size.
+    pub bytes: u64,
+}
+
+/// What a thread sent to one rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Partner {
+    /// The receiver's world rank.
+    pub rank: u32,
+    /// How the messages travelled.
+    pub traffic: Traffic,
+    /// How many.
+    pub messages: u64,
+    /// Their summed size.
+    pub bytes: u64,
+}
+
+/// The work that a region declared, summed over its calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    /// The node's number.
+    pub node: u32,
+    /// Floating-point operations, if declared.
+    pub flops: Option<f64>,
+    /// Bytes moved, if declared.
+    pub bytes: Option<f64>,
+}
+
+/// What the recorder itself adds to a node, for each entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    /// Time.
+    pub ticks: f64,
+    /// Each counter word; empty without counters.
+    pub counts: Vec<f64>,
+}
+
+/// The measured cost of entering and leaving an empty region: a call or a resumption.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overhead {
+    /// The part that lands in the region's own node.
+    pub inside: Cost,
+    /// The part that lands in its parent.
+    pub outside: Cost,
+}
+
+/// Why a snapshot was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The flush interval passed; the process ran on.
+    Interval,
+    /// The process exited by itself.
+    Exit,
+    /// This signal arrived.
+    Signal(i32),
+    /// The program called `MPI_Abort` with this code.
+    MpiAbort(i32),
+    /// The program asked for it, and ran on.
+    Request,
+}
+
+/// Closes a snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    /// Why it was taken.
+    pub cause: Cause,
+    /// How many frames came before this one, so that a missing one is noticed.
+    pub frames: u32,
+}

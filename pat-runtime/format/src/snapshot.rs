@@ -1,0 +1,136 @@
+//! A whole snapshot in memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::counters::CounterSetup;
+use crate::records::{
+    Activity, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner, Process, Rank,
+    Usage, Work,
+};
+use crate::{Kind, ProcessId, Writer};
+
+/// The state of one process at one time. Any part may be absent if the file is damaged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    /// Who wrote it.
+    pub id: ProcessId,
+    /// Higher is newer, within one process.
+    pub sequence: u32,
+    /// Whether the end frame and all frames before it were read.
+    pub whole: bool,
+    /// Why it was taken.
+    pub cause: Option<Cause>,
+    /// The process.
+    pub process: Option<Process>,
+    /// Its place in the run.
+    pub rank: Option<Rank>,
+    /// The meaning of its ticks.
+    pub clock: Option<Clock<'static>>,
+    /// Its CPU time and memory.
+    pub usage: Option<Usage>,
+    /// Its use of MPI.
+    pub mpi: Option<Mpi<'static>>,
+    /// The meaning of its counts, if counters were asked for.
+    pub counters: Option<CounterSetup>,
+    /// The recorder's own cost, which the figures still include.
+    pub overhead: Option<Overhead>,
+    /// The modules that addresses refer to.
+    pub modules: Vec<Module>,
+    /// What went wrong while it was recorded.
+    pub notes: Vec<String>,
+    /// Its call trees, by thread number.
+    pub threads: BTreeMap<u32, Thread>,
+}
+
+/// One thread's call tree.
+///
+/// After reading, every node number is in range. `figures` has an entry for each node or, if its
+/// frame was lost, none. `counts` has `CounterSetup::words` for each node, or none. If the shape was
+/// lost, only `partners` remain.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    /// The nodes, parents first. Threads and ranks with equal shapes share one allocation.
+    pub shape: Arc<[Node<'static>]>,
+    /// Where the thread was.
+    pub activity: Activity,
+    /// Calls and time, by node.
+    pub figures: Vec<Figures>,
+    /// Counter words, node after node, without those of its children.
+    pub counts: Vec<u64>,
+    /// Messages by node and size.
+    pub messages: Vec<Messages>,
+    /// Messages by receiver.
+    pub partners: Vec<Partner>,
+    /// Declared work by node.
+    pub work: Vec<Work>,
+}
+
+impl Snapshot {
+    /// Appends the snapshot to a file's bytes. Without a `cause` it gets no end frame.
+    pub fn write_to(&self, file: &mut Vec<u8>) {
+        fn optional(writer: &mut Writer<'_>, kind: Kind, record: &Option<impl serde::Serialize>) {
+            if let Some(record) = record {
+                writer.record(kind, record);
+            }
+        }
+        let mut writer = Writer::new(file, self.id, self.sequence);
+        optional(&mut writer, Kind::PROCESS, &self.process);
+        optional(&mut writer, Kind::RANK, &self.rank);
+        optional(&mut writer, Kind::CLOCK, &self.clock);
+        optional(&mut writer, Kind::USAGE, &self.usage);
+        optional(&mut writer, Kind::MPI, &self.mpi);
+        optional(&mut writer, Kind::COUNTER_SETUP, &self.counters);
+        optional(&mut writer, Kind::OVERHEAD, &self.overhead);
+        writer.frame(Kind::MODULES, |payload| payload.extend(&self.modules));
+        writer.frame(Kind::NOTES, |payload| payload.extend(&self.notes));
+        for (&number, thread) in &self.threads {
+            writer.thread_list(Kind::SHAPE, number, thread.shape.iter());
+            writer.frame(Kind::FIGURES, |payload| {
+                payload.push(&(number, thread.activity));
+                payload.extend(&thread.figures);
+            });
+            writer.thread_list(Kind::COUNTS, number, &thread.counts);
+            writer.thread_list(Kind::MESSAGES, number, &thread.messages);
+            writer.thread_list(Kind::PARTNERS, number, &thread.partners);
+            writer.thread_list(Kind::WORK, number, &thread.work);
+        }
+        if let Some(cause) = self.cause {
+            writer.finish(cause);
+        }
+    }
+
+    /// Drops what does not fit the rest, and tells whether all did.
+    pub(crate) fn drop_inconsistent_parts(&mut self) -> bool {
+        let words = self
+            .counters
+            .as_ref()
+            .map_or(0, |setup| setup.words as usize);
+        let mut consistent = true;
+        for thread in self.threads.values_mut() {
+            let nodes = thread.shape.len();
+            let known = |node: u32| (node as usize) < nodes;
+            let figures_fit = thread.figures.len() == nodes && known(thread.activity.open_node);
+            if !figures_fit {
+                thread.activity.open_node = 0;
+            }
+            let counts_fit = thread.counts.is_empty() || thread.counts.len() == nodes * words;
+            let messages_fit = thread.messages.iter().all(|sent| {
+                known(sent.node) && usize::from(sent.size_bin) < crate::records::SIZE_BINS
+            });
+            let work_fits = thread.work.iter().all(|work| known(work.node));
+            consistent &= keep_if(figures_fit, &mut thread.figures)
+                & keep_if(counts_fit, &mut thread.counts)
+                & keep_if(messages_fit, &mut thread.messages)
+                & keep_if(work_fits, &mut thread.work);
+        }
+        consistent
+    }
+}
+
+fn keep_if<T>(fits: bool, list: &mut Vec<T>) -> bool {
+    if !fits {
+        list.clear();
+    }
+    fits
+}
