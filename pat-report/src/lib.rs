@@ -1,0 +1,1 @@
+//! Loads experiments, analyses them and renders the tables.
