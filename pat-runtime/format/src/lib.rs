@@ -21,5 +21,5 @@ pub use write::{Buffer, Payload, Writer};
 /// The extension of the file that a process writes as it ends.
 pub const FINAL_EXTENSION: &str = "pat";
 
-/// The extensions of a running process's snapshots: two used in turn, and one for signals.
-pub const SNAPSHOT_EXTENSIONS: [&str; 3] = ["snap0", "snap1", "snap2"];
+/// The extensions of a running process's snapshots, which it uses in turn.
+pub const SNAPSHOT_EXTENSIONS: [&str; 2] = ["snap0", "snap1"];

@@ -1,0 +1,40 @@
+//! Times a future while it is polled, and not while it is suspended.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::recording::Probe;
+
+pin_project_lite::pin_project! {
+    /// A future whose polls make up one call of a region.
+    pub struct Polled<F> {
+        probe: Probe,
+        started: bool,
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Polled<F> {
+    /// Wraps `future`.
+    pub fn new(probe: Probe, future: F) -> Self {
+        Self {
+            probe,
+            started: false,
+            future,
+        }
+    }
+}
+
+impl<F: Future> Future for Polled<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let _region = match std::mem::replace(this.started, true) {
+            false => this.probe.enter(),
+            true => this.probe.resume(),
+        };
+        this.future.poll(context)
+    }
+}

@@ -1,0 +1,64 @@
+//! One runtime per process, however many copies are loaded.
+//!
+//! An annotated program under `pat_run` holds two copies. The first that the dynamic loader knows
+//! leads and records. Any other follows: it hands its regions to the leader, and lets MPI calls pass
+//! on to the leader's wrappers.
+
+use std::ptr;
+
+use crate::os::loader;
+use crate::recorder::{self, Entry, Local, site::Site};
+
+/// What a leader offers. Another release may be the follower, so a change here, to `Site` or to
+/// `Entry` needs a new symbol beside the old one.
+#[repr(C)]
+pub(crate) struct Table {
+    /// Says that the program is annotated.
+    pub(crate) join: extern "C" fn(),
+    pub(crate) enter: extern "C" fn(&'static Site, Entry) -> bool,
+    pub(crate) leave: extern "C" fn(&'static Site),
+    pub(crate) declare_work: extern "C" fn(Option<&f64>, Option<&f64>),
+    /// Gives the program's call site of the next MPI call, which would else lie in the follower.
+    pub(crate) set_call_site: extern "C" fn(usize),
+}
+
+static TABLE: Table = Table {
+    join,
+    enter,
+    leave,
+    declare_work,
+    set_call_site,
+};
+
+#[unsafe(no_mangle)]
+extern "C" fn pat_runtime_v1() -> &'static Table {
+    &TABLE
+}
+
+/// The leader, unless it is this copy.
+pub(crate) fn find() -> Option<&'static Table> {
+    let symbol = loader::first_symbol(c"pat_runtime_v1")?;
+    // SAFETY: only `pat_runtime_v1` above, in some copy of the runtime, has this name.
+    let table: extern "C" fn() -> &'static Table = unsafe { std::mem::transmute(symbol) };
+    Some(table()).filter(|&table| !ptr::eq(table, &TABLE))
+}
+
+extern "C" fn join() {
+    crate::run::mark_annotated();
+}
+
+extern "C" fn enter(site: &'static Site, entry: Entry) -> bool {
+    recorder::enter(site, entry)
+}
+
+extern "C" fn leave(site: &'static Site) {
+    recorder::leave(site);
+}
+
+extern "C" fn declare_work(flops: Option<&f64>, bytes: Option<&f64>) {
+    recorder::declare_work(flops.copied(), bytes.copied());
+}
+
+extern "C" fn set_call_site(return_address: usize) {
+    Local::with(|local| local.mpi.set_call_site(return_address));
+}

@@ -1,0 +1,69 @@
+//! Records where a program spends its time: in which regions, in which MPI calls, and with which
+//! hardware counts. `pat_report` turns the record into tables.
+//!
+//! ```
+//! use pat_runtime::{pat_region, region};
+//!
+//! #[pat_region] // named by its path
+//! fn sweep() {
+//!     let _halo = region!("halo"); // until the end of the block
+//! }
+//!
+//! #[pat_region(name = "gemm", flops = 2 * n * n * n, bytes = 24 * n * n)]
+//! fn gemm(n: usize) {}
+//!
+//! sweep();
+//! gemm(100);
+//! ```
+//!
+//! There is nothing to initialize. The program writes an experiment directory as it ends, with its
+//! MPI calls if it made any.
+//!
+//! Recording is the default feature `record`. A library depends on this crate with
+//! `default-features = false`, so that its annotations compile to nothing until a program asks for
+//! them.
+
+#[cfg(all(feature = "record", not(target_os = "linux")))]
+compile_error!("pat records on Linux only; elsewhere set `default-features = false`");
+
+mod api;
+
+#[cfg(feature = "record")]
+mod leader;
+#[cfg(feature = "record")]
+mod memory;
+#[cfg(feature = "record")]
+mod mpi;
+#[cfg(feature = "record")]
+mod os;
+#[cfg(feature = "record")]
+mod output;
+#[cfg(feature = "record")]
+mod recorder;
+#[cfg(feature = "record")]
+mod run;
+
+pub use api::Region;
+
+/// Records each call of a function as a region.
+///
+/// It goes on a function or method, or on an `impl` block, trait or inline module to cover all
+/// functions inside except `const` ones. An `async fn` is timed while it is polled, and counts as
+/// one call.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = "…"` | the region's name, instead of the function's path |
+/// | `flops = …`, `bytes = …` | the work of one call, computed from the arguments |
+/// | `skip` | leaves this function out of an annotated block or module |
+pub use pat_macros::pat_region;
+
+/// What the macros expand to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::api::amount::{Amount, amount};
+    #[cfg(feature = "record")]
+    pub use crate::api::{future::Polled, recording::Probe};
+    #[cfg(feature = "record")]
+    pub use crate::recorder::site::{Site, Text};
+}

@@ -1,0 +1,49 @@
+//! Hands out memory that is never freed.
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+const FIRST_CHUNK_BYTES: usize = 16 << 10;
+const LARGEST_CHUNK_BYTES: usize = 1 << 20;
+
+/// Each thread has its own, so no two threads write to one cache line.
+#[derive(Default)]
+pub(crate) struct Arena {
+    free: &'static mut [MaybeUninit<u8>],
+    chunk_bytes: usize,
+}
+
+impl Arena {
+    /// `None` if the kernel has no more memory.
+    pub(crate) fn place<T>(&mut self, value: T) -> Option<&'static mut T> {
+        Some(self.reserve(1)?.first_mut()?.write(value))
+    }
+
+    pub(crate) fn slice<T>(
+        &mut self,
+        len: usize,
+        fill: impl Fn() -> T,
+    ) -> Option<&'static mut [T]> {
+        let room = self.reserve::<T>(len)?;
+        for element in room.iter_mut() {
+            element.write(fill());
+        }
+        // SAFETY: every element was just written.
+        Some(unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), len) })
+    }
+
+    fn reserve<T>(&mut self, len: usize) -> Option<&'static mut [MaybeUninit<T>]> {
+        let bytes = size_of::<T>().checked_mul(len)?;
+        if self.free.len() < bytes + align_of::<T>() {
+            self.chunk_bytes = (2 * self.chunk_bytes).clamp(FIRST_CHUNK_BYTES, LARGEST_CHUNK_BYTES);
+            let chunk_bytes = self.chunk_bytes.max(bytes + align_of::<T>());
+            let chunk = super::map(chunk_bytes)?;
+            // SAFETY: the mapping is this long, is ours alone, and is never unmapped.
+            self.free = unsafe { slice::from_raw_parts_mut(chunk.as_ptr().cast(), chunk_bytes) };
+        }
+        let padding = self.free.as_ptr().addr().wrapping_neg() % align_of::<T>();
+        let room = &mut self.free.split_off_mut(..padding + bytes)?[padding..];
+        // SAFETY: `room` is aligned for `T`, holds `len` of them, and has left `self.free`.
+        Some(unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), len) })
+    }
+}

@@ -1,0 +1,65 @@
+//! A growing buffer that bypasses the allocator, whose lock an interrupted thread may hold.
+
+use std::slice;
+
+#[derive(Default)]
+pub(crate) struct MappedBuffer {
+    room: &'static mut [u8],
+    len: usize,
+    overflowed: bool,
+}
+
+impl MappedBuffer {
+    pub(crate) fn clear(&mut self) {
+        (self.len, self.overflowed) = (0, false);
+    }
+
+    /// All that was appended, unless memory ran out.
+    pub(crate) fn contents(&self) -> Option<&[u8]> {
+        (!self.overflowed).then(|| &self.room[..self.len])
+    }
+
+    /// Replaces the contents with `len` zeros, or with nothing if memory has run out.
+    pub(crate) fn zeroed(&mut self, len: usize) -> &mut [u8] {
+        self.clear();
+        let bytes = self.extend(len).unwrap_or_default();
+        bytes.fill(0);
+        bytes
+    }
+
+    fn extend(&mut self, bytes: usize) -> Option<&mut [u8]> {
+        let (start, end) = (self.len, self.len + bytes);
+        if self.overflowed || end > self.room.len() && self.grow(end).is_none() {
+            self.overflowed = true;
+            return None;
+        }
+        self.len = end;
+        Some(&mut self.room[start..end])
+    }
+
+    fn grow(&mut self, at_least: usize) -> Option<()> {
+        let bytes = at_least.next_power_of_two().max(64 << 10);
+        // SAFETY: the mapping is this long, zeroed and ours alone. Only borrows of `self` leave
+        // this type, so none is left when it is unmapped below.
+        let room = unsafe { slice::from_raw_parts_mut(super::map(bytes)?.as_ptr(), bytes) };
+        room[..self.len].copy_from_slice(&self.room[..self.len]);
+        let old = std::mem::replace(&mut self.room, room);
+        if !old.is_empty() {
+            // SAFETY: `old` is a whole mapping from an earlier call, and this is its last use.
+            unsafe { libc::munmap(old.as_mut_ptr().cast(), old.len()) };
+        }
+        Some(())
+    }
+}
+
+impl pat_format::Buffer for MappedBuffer {
+    fn append(&mut self, bytes: &[u8]) {
+        if let Some(room) = self.extend(bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        &mut self.room[..self.len]
+    }
+}

@@ -1,0 +1,24 @@
+//! An atomic `Option<&'static T>`.
+
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+pub(crate) struct Link<T>(AtomicPtr<T>);
+
+impl<T: Sync> Link<T> {
+    pub(crate) const fn empty() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Option<&'static T> {
+        // SAFETY: the pointer is null, or `set` made it from a `&'static T`.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, target: &'static T) {
+        self.0
+            .store(ptr::from_ref(target).cast_mut(), Ordering::Release);
+    }
+}

@@ -1,0 +1,103 @@
+//! The constants that differ between MPI libraries, from each one's `mpi.h`.
+
+use std::ffi::{CStr, c_int};
+
+use super::argument::{Argument, Handle};
+use super::symbols;
+
+pub(super) struct Abi {
+    /// Handles are `int`s, not pointers.
+    has_int_handles: bool,
+    pub(super) comm_world: Handle,
+    pub(super) comm_null: Handle,
+    pub(super) byte: Handle,
+    pub(super) bitwise_and: Handle,
+    pub(super) in_place: usize,
+    pub(super) proc_null: c_int,
+    pub(super) cartesian: c_int,
+    pub(super) graph: c_int,
+}
+
+/// Libraries that keep MPICH's ABI, as their version strings name them.
+const MPICH_FAMILY: [&str; 3] = ["MPICH", "Intel(R) MPI", "MVAPICH"];
+
+impl Abi {
+    pub(super) fn detect(library_version: &str) -> Option<Self> {
+        if has_standard_abi() {
+            return None;
+        }
+        let is_mpich = MPICH_FAMILY
+            .iter()
+            .any(|name| library_version.contains(name));
+        if is_mpich {
+            Some(Self::mpich())
+        } else {
+            Self::open_mpi()
+        }
+    }
+
+    fn mpich() -> Self {
+        Self {
+            has_int_handles: true,
+            comm_world: Handle(0x4400_0000),
+            comm_null: Handle(0x0400_0000),
+            byte: Handle(0x4c00_010d),
+            bitwise_and: Handle(0x5800_0006),
+            in_place: usize::MAX,
+            proc_null: -1,
+            cartesian: 2,
+            graph: 1,
+        }
+    }
+
+    fn open_mpi() -> Option<Self> {
+        let object = |name: &CStr| Some(Handle(symbols::data(name)?.addr().get()));
+        Some(Self {
+            has_int_handles: false,
+            comm_world: object(c"ompi_mpi_comm_world")?,
+            comm_null: object(c"ompi_mpi_comm_null")?,
+            byte: object(c"ompi_mpi_byte")?,
+            bitwise_and: object(c"ompi_mpi_op_band")?,
+            in_place: 1,
+            proc_null: -2,
+            cartesian: 1,
+            graph: 2,
+        })
+    }
+
+    #[inline]
+    pub(super) fn handle(&self, argument: Argument) -> Handle {
+        Handle(if self.has_int_handles {
+            argument.0 as u32 as usize
+        } else {
+            argument.0
+        })
+    }
+
+    /// # Safety
+    /// `array` must point to more than `index` handles.
+    #[inline]
+    pub(super) unsafe fn handle_at(&self, array: Argument, index: usize) -> Handle {
+        // SAFETY: the caller's promise, at this ABI's width.
+        Handle(unsafe {
+            if self.has_int_handles {
+                array.element::<u32>(index) as usize
+            } else {
+                array.element(index)
+            }
+        })
+    }
+}
+
+/// MPICH 5's native library has the function too, and answers -1.
+fn has_standard_abi() -> bool {
+    type GetVersion = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
+    let (mut major, mut minor) = (0, 0);
+    if let Some(function) = symbols::function(c"PMPI_Abi_get_version") {
+        // SAFETY: this is its type in MPI 5, and it may be called at any time.
+        unsafe {
+            std::mem::transmute::<symbols::Symbol, GetVersion>(function)(&mut major, &mut minor)
+        };
+    }
+    major >= 1
+}

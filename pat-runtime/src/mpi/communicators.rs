@@ -1,0 +1,94 @@
+//! Remembers what is slow to ask about a communicator. Only ranks that were sent to are looked up,
+//! so memory grows with a rank's partners and not with the job.
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+use std::hash::Hash;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use super::argument::Handle;
+use super::library::Communicator;
+use crate::os::KeepErrno;
+
+/// Counts freed communicators. A handle may come back as another one, so each free empties the caches.
+static FREED: AtomicU64 = AtomicU64::new(0);
+static MAY_KNOW_OTHER_JOBS: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+struct Cache {
+    freed: u64,
+    world_ranks: FxHashMap<(Handle, c_int), Option<u32>>,
+    within_world: FxHashMap<Handle, bool>,
+    neighbours: FxHashMap<Handle, Rc<[c_int]>>,
+}
+
+thread_local! {
+    static CACHE: RefCell<Cache> = RefCell::default();
+}
+
+pub(super) fn forget_all() {
+    FREED.fetch_add(1, Ordering::Release);
+}
+
+/// From now on a communicator may hold processes of another job.
+pub(super) fn expect_other_jobs() {
+    MAY_KNOW_OTHER_JOBS.store(true, Ordering::Release);
+}
+
+/// `None` for a process of another job.
+#[inline]
+pub(super) fn world_rank(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
+    match comm.is_world() {
+        true => u32::try_from(peer).ok(),
+        false => cached(
+            |it| &mut it.world_ranks,
+            (comm.handle, peer),
+            || comm.world_rank_of(peer),
+        ),
+    }
+}
+
+/// All members give the same answer: if one is of another job, each of them sees a stranger.
+pub(super) fn is_within_world(comm: Communicator<'_>) -> bool {
+    !MAY_KNOW_OTHER_JOBS.load(Ordering::Acquire)
+        || comm.is_world()
+        || cached(
+            |it| &mut it.within_world,
+            comm.handle,
+            || comm.is_within_world(),
+        )
+}
+
+pub(super) fn neighbours(comm: Communicator<'_>) -> Rc<[c_int]> {
+    cached(
+        |it| &mut it.neighbours,
+        comm.handle,
+        || comm.neighbours().into(),
+    )
+}
+
+fn cached<K: Hash + Eq, V: Clone>(
+    table: impl Fn(&mut Cache) -> &mut FxHashMap<K, V>,
+    key: K,
+    ask: impl Fn() -> V,
+) -> V {
+    let ask = || {
+        let _errno = KeepErrno::new();
+        ask()
+    };
+    let known = CACHE.try_with(|cache| {
+        let (mut cache, freed) = (cache.try_borrow_mut().ok()?, FREED.load(Ordering::Acquire));
+        if cache.freed != freed {
+            *cache = Cache {
+                freed,
+                ..Cache::default()
+            };
+        }
+        Some(table(&mut cache).entry(key).or_insert_with(ask).clone())
+    });
+    // The cache is gone when MPI is called from an exit handler.
+    known.ok().flatten().unwrap_or_else(ask)
+}

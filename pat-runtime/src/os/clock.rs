@@ -1,0 +1,123 @@
+//! The clock that times regions.
+
+use pat_format::records::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Clock {
+    /// The CPU's own counter.
+    Cpu,
+    /// `clock_gettime`, in nanoseconds.
+    Monotonic,
+}
+
+impl Clock {
+    /// The CPU's counter where it is steady and the same on all cores.
+    pub(crate) fn best() -> Self {
+        if cpu::is_steady() {
+            Self::Cpu
+        } else {
+            Self::Monotonic
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => cpu::NAME,
+            Self::Monotonic => "monotonic",
+        }
+    }
+
+    #[inline]
+    pub(crate) fn now(self) -> u64 {
+        match self {
+            Self::Cpu => cpu_ticks(),
+            Self::Monotonic => monotonic_nanos(),
+        }
+    }
+
+    /// Reads both clocks. The tightest of a few tries is one that nothing interrupted.
+    pub(crate) fn instant(self) -> Instant {
+        let tries = [(); 4].map(|()| {
+            let (before, ticks, after) = (monotonic_nanos(), self.now(), monotonic_nanos());
+            (
+                after - before,
+                Instant {
+                    ticks,
+                    nanos: before.midpoint(after),
+                },
+            )
+        });
+        tries
+            .into_iter()
+            .min_by_key(|(gap, _)| *gap)
+            .unwrap_or_default()
+            .1
+    }
+}
+
+pub(crate) use cpu::ticks as cpu_ticks;
+
+pub(crate) fn nanos_of(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid to write.
+    let read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+fn monotonic_nanos() -> u64 {
+    nanos_of(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+#[cfg(target_arch = "x86_64")]
+mod cpu {
+    pub(super) const NAME: &str = "tsc";
+
+    #[inline(always)]
+    pub(crate) fn ticks() -> u64 {
+        // SAFETY: every x86-64 CPU has the instruction.
+        unsafe { std::arch::x86_64::_rdtsc() }
+    }
+
+    /// The kernel checks the counter's rate and its agreement between cores, and keeps time by it
+    /// only while it passes.
+    pub(super) fn is_steady() -> bool {
+        let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+        std::fs::read_to_string(source).is_ok_and(|name| name.trim() == NAME)
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod cpu {
+    pub(super) const NAME: &str = "cntvct";
+
+    #[inline(always)]
+    pub(crate) fn ticks() -> u64 {
+        let ticks;
+        // SAFETY: Linux lets user space read this register.
+        unsafe {
+            std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nostack, preserves_flags))
+        };
+        ticks
+    }
+
+    /// The architecture demands it.
+    pub(super) fn is_steady() -> bool {
+        true
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod cpu {
+    pub(super) const NAME: &str = "monotonic";
+
+    pub(crate) fn ticks() -> u64 {
+        super::monotonic_nanos()
+    }
+
+    pub(super) fn is_steady() -> bool {
+        false
+    }
+}

@@ -1,0 +1,36 @@
+//! File operations on ready-made C strings, since `std` allocates for a long path.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::FromRawFd;
+
+pub(crate) fn create(path: &CStr) -> io::Result<File> {
+    let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC | libc::O_CLOEXEC | libc::O_NOFOLLOW;
+    // SAFETY: `path` is a C string.
+    match unsafe { libc::open(path.as_ptr(), flags, 0o666 as libc::c_uint) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+pub(crate) fn make_directory(path: &CStr) -> io::Result<()> {
+    // SAFETY: `path` is a C string.
+    match unsafe { libc::mkdir(path.as_ptr(), 0o777) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Removes a file or an empty directory, if it can.
+pub(crate) fn remove(path: &CStr) {
+    // SAFETY: `path` is a C string.
+    unsafe { libc::remove(path.as_ptr()) };
+}
+
+/// One write, past the program's own buffers and locks.
+pub(crate) fn write_to_standard_error(bytes: &[u8]) {
+    // SAFETY: the pointer and length are those of `bytes`.
+    unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
+}

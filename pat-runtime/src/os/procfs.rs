@@ -1,0 +1,82 @@
+//! What `/proc` tells about this process and those that started it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy)]
+pub(crate) struct ProcessEntry(pub(crate) u32);
+
+impl ProcessEntry {
+    /// This process, its parent, and so on.
+    pub(crate) fn lineage() -> impl Iterator<Item = Self> {
+        let parent = |child: &Self| {
+            child
+                .stat_field(4)?
+                .parse()
+                .ok()
+                .filter(|&pid| pid > 0)
+                .map(Self)
+        };
+        std::iter::successors(Some(Self(std::process::id())), parent).take(32)
+    }
+
+    pub(crate) fn executable(self) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{}/exe", self.0)).ok()
+    }
+
+    pub(crate) fn command(self) -> Vec<String> {
+        let text = read_text(&format!("/proc/{}/cmdline", self.0)).unwrap_or_default();
+        text.split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// In clock ticks since boot.
+    pub(crate) fn start_time(self) -> Option<String> {
+        self.stat_field(22)
+    }
+
+    /// Fields are numbered as in proc(5). The second may hold any character.
+    fn stat_field(self, number: usize) -> Option<String> {
+        let stat = read_text(&format!("/proc/{}/stat", self.0))?;
+        Some(
+            stat.rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(number - 3)?
+                .to_owned(),
+        )
+    }
+}
+
+pub(crate) fn host_name() -> String {
+    read_text("/proc/sys/kernel/hostname")
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
+}
+
+/// Reads the first CPU's paragraph alone: the whole file is slow to make on a large node.
+pub(crate) fn cpu_model() -> Option<String> {
+    let lines = BufReader::new(File::open("/proc/cpuinfo").ok()?)
+        .lines()
+        .map_while(Result::ok);
+    let first_cpu: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+    let field = |name: &str| {
+        let mut fields = first_cpu.iter().filter_map(|line| line.split_once(':'));
+        fields
+            .find(|(key, _)| key.trim() == name)
+            .map(|(_, value)| value.trim().to_owned())
+    };
+    let arm = || {
+        Some(format!(
+            "Arm implementer {} part {}",
+            field("CPU implementer")?,
+            field("CPU part")?
+        ))
+    };
+    field("model name").or_else(|| field("cpu")).or_else(arm)
+}
+
+fn read_text(path: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+}

@@ -1,0 +1,75 @@
+//! The process's CPU time, memory and CPUs.
+
+use std::mem;
+
+use pat_format::records::Usage;
+
+use super::clock::nanos_of;
+
+/// Measures use since it was made, without allocating.
+pub(crate) struct UsageMeter {
+    process: CpuClock,
+    main_thread: Option<CpuClock>,
+}
+
+struct CpuClock {
+    id: libc::clockid_t,
+    start: Option<u64>,
+}
+
+impl CpuClock {
+    fn new(id: libc::clockid_t) -> Self {
+        Self {
+            id,
+            start: nanos_of(id),
+        }
+    }
+
+    fn elapsed(&self) -> Option<u64> {
+        nanos_of(self.id)?.checked_sub(self.start?)
+    }
+}
+
+impl UsageMeter {
+    /// The calling thread counts as the main one.
+    pub(crate) fn start() -> Self {
+        let mut id = 0;
+        // SAFETY: the thread is alive, and `id` is valid to write.
+        let found = unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut id) } == 0;
+        let process = CpuClock::new(libc::CLOCK_PROCESS_CPUTIME_ID);
+        Self {
+            process,
+            main_thread: found.then(|| CpuClock::new(id)),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Usage {
+        Usage {
+            process_cpu_nanos: self.process.elapsed(),
+            main_cpu_nanos: self.main_thread.as_ref().and_then(CpuClock::elapsed),
+            peak_resident_bytes: peak_resident_bytes(),
+        }
+    }
+}
+
+/// `getrusage` would carry over the peak of the launcher that forked this process.
+fn peak_resident_bytes() -> Option<u64> {
+    use std::io::Read;
+    let mut status = [0; 8192];
+    let len = std::fs::File::open("/proc/self/status")
+        .ok()?
+        .read(&mut status)
+        .ok()?;
+    let mut lines = status[..len].split(|&byte| byte == b'\n');
+    let value = str::from_utf8(lines.find_map(|line| line.strip_prefix(b"VmHWM:"))?).ok()?;
+    Some(value.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
+
+pub(crate) fn allowed_cpus() -> Vec<u32> {
+    let mut mask = [0_u64; 128];
+    // SAFETY: the kernel writes at most the given size.
+    unsafe { libc::sched_getaffinity(0, mem::size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    let cpus = 0..64 * mask.len() as u32;
+    cpus.filter(|&cpu| mask[cpu as usize / 64] >> (cpu % 64) & 1 == 1)
+        .collect()
+}

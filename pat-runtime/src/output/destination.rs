@@ -1,0 +1,58 @@
+//! The names of a process's files.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use pat_format::records::Rank;
+use pat_format::{FINAL_EXTENSION, ProcessId, SNAPSHOT_EXTENSIONS};
+
+use crate::run::settings::Settings;
+
+/// Leaves room for the key in a file name of 255 bytes.
+const LONGEST_PROGRAM_NAME_CHARS: usize = 48;
+
+pub(crate) struct Destination {
+    pub(crate) rank: Rank,
+    pub(super) experiment: PathBuf,
+    /// The run's directory, the experiment's, and so on up to the root.
+    pub(super) directories: Vec<CString>,
+    /// How many of `directories` belong to this run alone.
+    pub(super) own_directories: usize,
+    pub(super) last_file: CString,
+    pub(super) snapshot_files: [CString; 2],
+}
+
+impl Destination {
+    pub(crate) fn new(settings: &Settings, program: &str, rank: Rank, id: ProcessId) -> Self {
+        let program: String = program.chars().take(LONGEST_PROGRAM_NAME_CHARS).collect();
+        let default_name = PathBuf::from(format!("{program}+{}", rank.run_key));
+        let experiment = settings
+            .directory_base
+            .join(settings.directory_name.as_ref().unwrap_or(&default_name));
+        let run = experiment.join(&rank.run_key);
+        let file = |extension| c_path(&run.join(format!("{:06}-{id}.{extension}", rank.rank)));
+        Self {
+            directories: run.ancestors().map(c_path).collect(),
+            own_directories: if settings.directory_name.is_some() {
+                1
+            } else {
+                2
+            },
+            last_file: file(FINAL_EXTENSION),
+            snapshot_files: SNAPSHOT_EXTENSIONS.map(file),
+            experiment,
+            rank,
+        }
+    }
+
+    /// One rank prints, so that a large job says each thing once.
+    pub(crate) fn speaks_for_the_run(&self) -> bool {
+        self.rank.rank == 0
+    }
+}
+
+fn c_path(path: &Path) -> CString {
+    // No part can hold a NUL: all came from C strings.
+    CString::new(path.as_os_str().as_bytes()).unwrap_or_default()
+}

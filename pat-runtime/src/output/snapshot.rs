@@ -1,0 +1,149 @@
+//! Encodes the state of a session while its threads run on.
+
+use pat_format::records::{self, Activity, Cause, Figures, Messages, Rank, Traffic, Work};
+use pat_format::{Kind, Writer};
+
+use crate::memory::MappedBuffer;
+use crate::recorder::tree::{Node, Tree};
+use crate::run::{Session, modules, notes};
+
+pub(super) fn write(
+    mut writer: Writer<'_>,
+    session: &Session,
+    rank: &Rank,
+    cause: Cause,
+    scratch: &mut MappedBuffer,
+) {
+    let clock = session.forest.clock;
+    writer.record(Kind::PROCESS, &session.process);
+    writer.record(Kind::RANK, rank);
+    writer.record(Kind::USAGE, &session.usage.read());
+    if let Some(mpi) = session.mpi.get() {
+        let (library, finalized_at) = (
+            mpi.library.as_ref().into(),
+            session.finalized_at.get().copied(),
+        );
+        writer.record(
+            Kind::MPI,
+            &records::Mpi {
+                library,
+                finalized_at,
+                ..*mpi
+            },
+        );
+    }
+    if let Some(plan) = session.plan {
+        writer.record(Kind::COUNTER_SETUP, plan.setup());
+    }
+    if let Some(overhead) = &session.overhead {
+        writer.record(Kind::OVERHEAD, overhead);
+    }
+    let now = clock.instant();
+    writer.record(
+        Kind::CLOCK,
+        &records::Clock {
+            source: clock.name().into(),
+            start: session.start,
+            now,
+        },
+    );
+    for tree in session.forest.trees() {
+        write_tree(&mut writer, tree, now.ticks, scratch);
+    }
+    // After the trees, so that it has every module that they name.
+    writer.frame(Kind::MODULES, |payload| payload.extend(modules::all()));
+    writer.frame(Kind::NOTES, |payload| payload.extend(notes::all()));
+    writer.finish(cause);
+}
+
+fn write_tree(writer: &mut Writer<'_>, tree: &Tree, now: u64, scratch: &mut MappedBuffer) {
+    let running = tree.running(now);
+    let Some(innermost) = running.as_ref().map(|it| it.node).or(tree.current()) else {
+        return;
+    };
+    let running_in = |node: &Node| running.as_ref().filter(|it| it.node.number == node.number);
+    // Taken after `innermost`, so it is among them. Later nodes wait for the next snapshot.
+    let nodes = tree.nodes.iter();
+    let is_open = scratch.zeroed(innermost.number as usize + 1);
+    for node in innermost.path() {
+        if let Some(flag) = is_open.get_mut(node.number as usize) {
+            *flag = 1;
+        }
+    }
+
+    // Figures first: the sooner they are read, the closer they are to `now`.
+    writer.frame(Kind::FIGURES, |payload| {
+        let activity = Activity {
+            threads: tree.threads.get(),
+            open_node: innermost.number,
+        };
+        payload.push(&(tree.number, activity));
+        payload.extend(nodes.clone().map(|node| Figures {
+            calls: node.calls.get(),
+            resumptions: node.resumptions.get(),
+            ticks: running_in(node).map_or(node.ticks.get(), |it| it.ticks),
+            open_since:
+                (is_open.get(node.number as usize) == Some(&1)).then(|| node.entered_at.get()),
+        }));
+    });
+    if tree.counters.are_whole() {
+        let counts = nodes.clone().flat_map(|node| {
+            let words = node.counts.iter().enumerate();
+            words.map(move |(word, count)| {
+                running_in(node).map_or(count.get(), |it| it.counts[word])
+            })
+        });
+        writer.thread_list(Kind::COUNTS, tree.number, counts);
+    }
+    writer.thread_list(Kind::SHAPE, tree.number, nodes.clone().map(shape));
+    writer.thread_list(
+        Kind::MESSAGES,
+        tree.number,
+        nodes.clone().flat_map(messages),
+    );
+    writer.thread_list(Kind::WORK, tree.number, nodes.filter_map(work));
+    let partners = tree.partners.iter().map(|partner| records::Partner {
+        rank: partner.rank,
+        traffic: partner.traffic,
+        messages: partner.sent.messages.get(),
+        bytes: partner.sent.bytes.get(),
+    });
+    writer.thread_list(Kind::PARTNERS, tree.number, partners);
+}
+
+fn shape(node: &Node) -> records::Node<'static> {
+    records::Node {
+        parent: node.parent.map_or(0, |parent| parent.number),
+        kind: node.site.kind,
+        name: node.site.name().into(),
+        file: node.site.file().into(),
+        line: node.site.line,
+        function: None,
+        call_site: node.call_site,
+    }
+}
+
+fn messages(node: &'static Node) -> impl Iterator<Item = Messages> {
+    let histograms = (0..)
+        .map(Traffic)
+        .zip(node.sent.get().into_iter().flatten());
+    let all = histograms.flat_map(move |(traffic, bins)| {
+        (0..).zip(bins).map(move |(size_bin, sent)| Messages {
+            node: node.number,
+            traffic,
+            size_bin,
+            messages: sent.messages.get(),
+            bytes: sent.bytes.get(),
+        })
+    });
+    all.filter(|sent| sent.messages > 0)
+}
+
+fn work(node: &Node) -> Option<Work> {
+    let (flops, bytes) = (node.flops.get(), node.bytes.get());
+    flops.or(bytes).map(|_| Work {
+        node: node.number,
+        flops,
+        bytes,
+    })
+}

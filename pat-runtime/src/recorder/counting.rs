@@ -1,0 +1,129 @@
+//! Charges a thread's counters to its nodes.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pat_counters::{MAX_WORDS, Plan, ThreadCounters};
+
+use super::tree::{Figure, Node};
+use crate::memory::Arena;
+use crate::run::notes::{self, Mishap};
+
+/// The part of a tree's counters that a snapshot needs.
+pub(crate) struct SharedCounters {
+    /// The words as they were last read.
+    latest: &'static [Figure],
+    /// Keeps the descriptors open while a snapshot reads them. Probes never take this lock.
+    open: Mutex<Option<Arc<ThreadCounters>>>,
+    /// Some stretch was not counted, so the tree's counts would mislead.
+    has_gaps: AtomicBool,
+}
+
+impl SharedCounters {
+    pub(super) fn new(arena: &mut Arena, words: usize) -> Option<Self> {
+        let latest = arena.slice(words, Figure::default)?;
+        Some(Self {
+            latest,
+            open: Mutex::new(None),
+            has_gaps: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn words(&self) -> usize {
+        self.latest.len()
+    }
+
+    pub(crate) fn are_whole(&self) -> bool {
+        !self.has_gaps.load(Ordering::Relaxed)
+    }
+
+    /// The counts of the innermost open node, with the stretch that is running.
+    pub(super) fn up_to_now(&self, node: &Node) -> [u64; MAX_WORDS] {
+        let mut counts = [0; MAX_WORDS];
+        let words = &mut counts[..self.words()];
+        if let Some(open) = self
+            .open
+            .try_lock()
+            .ok()
+            .as_deref()
+            .and_then(Option::as_ref)
+            && !open.read_remotely(words)
+        {
+            self.mark_unreadable();
+        }
+        for ((word, latest), count) in words.iter_mut().zip(self.latest).zip(node.counts) {
+            *word = count.get() + word.saturating_sub(latest.get());
+        }
+        counts
+    }
+
+    fn share(&self, counters: Option<Arc<ThreadCounters>>) {
+        *self.open.lock().unwrap_or_else(PoisonError::into_inner) = counters;
+    }
+
+    fn mark_unreadable(&self) {
+        self.has_gaps.store(true, Ordering::Relaxed);
+        Mishap::CountersUnreadable.happened();
+    }
+}
+
+/// The owning thread's open counters.
+pub(super) struct Counting {
+    counters: Arc<ThreadCounters>,
+    shared: &'static SharedCounters,
+    words: Vec<u64>,
+}
+
+impl Counting {
+    /// Starts counting on this thread.
+    pub(super) fn open(plan: &Plan, shared: &'static SharedCounters) -> Option<Self> {
+        let counters = plan.open().map(Arc::new).map_err(|problem| {
+            shared.has_gaps.store(true, Ordering::Relaxed);
+            notes::add(problem);
+        });
+        let mut counting = Self {
+            counters: counters.ok()?,
+            shared,
+            words: vec![0; shared.words()],
+        };
+        counting.read()?;
+        shared
+            .latest
+            .iter()
+            .zip(&counting.words)
+            .for_each(|(latest, &word)| latest.set(word));
+        shared.share(Some(counting.counters.clone()));
+        Some(counting)
+    }
+
+    /// Charges all that was counted since the last read to `node`.
+    #[inline]
+    pub(super) fn charge(&mut self, node: &Node) {
+        if self.read().is_some() {
+            for ((&word, latest), count) in
+                self.words.iter().zip(self.shared.latest).zip(node.counts)
+            {
+                let increase = word.saturating_sub(latest.get());
+                latest.add(increase);
+                count.add(increase);
+            }
+        }
+    }
+
+    /// After one failure the descriptors may be the program's, so they are never read again.
+    #[inline]
+    fn read(&mut self) -> Option<()> {
+        self.shared.are_whole().then_some(())?;
+        if !self.counters.read(&mut self.words) {
+            self.shared.mark_unreadable();
+            return None;
+        }
+        Some(())
+    }
+}
+
+impl Drop for Counting {
+    fn drop(&mut self) {
+        self.shared.share(None);
+    }
+}

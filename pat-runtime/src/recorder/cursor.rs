@@ -1,0 +1,241 @@
+//! The owning thread's place in its tree. Each move charges the time since the last one to the node
+//! that it leaves, so the nodes always add up to the thread's time, recursion or not.
+
+use std::ptr;
+use std::sync::atomic::{Ordering, fence};
+
+use pat_format::records::{Traffic, size_bin};
+use rustc_hash::FxHashMap;
+
+use super::Entry;
+use super::counting::Counting;
+use super::edges::Key;
+use super::growth::{Grower, ROOT};
+use super::site::Site;
+use super::tree::{Node, Partner, Tree};
+use crate::memory::Arena;
+
+/// The most regions that one thread can have open.
+const MAX_DEPTH: usize = 1 << 22;
+
+/// An open region.
+#[derive(Clone, Copy)]
+struct Frame {
+    site: &'static Site,
+    /// The node to go back to.
+    caller: &'static Node,
+}
+
+#[repr(C, align(64))]
+pub(super) struct Cursor {
+    current: &'static Node,
+    stack: &'static mut [Frame],
+    depth: usize,
+    grower: Grower,
+    partners: FxHashMap<(u32, Traffic), &'static Partner>,
+    pub(super) counting: Option<Counting>,
+    /// Links the cursors that wait for a thread.
+    pub(super) next_idle: Option<&'static mut Cursor>,
+}
+
+impl Cursor {
+    pub(super) fn new(tree: &'static Tree, arena: Arena) -> Option<&'static mut Self> {
+        let mut grower = Grower::new(tree, arena)?;
+        let root = grower.add(None, &ROOT, 0)?;
+        tree.current.set(root);
+        let stack = grower.arena.slice(64, || Frame {
+            site: &ROOT,
+            caller: root,
+        })?;
+        let mut arena = std::mem::take(&mut grower.arena);
+        let cursor = arena.place(Self {
+            current: root,
+            stack,
+            depth: 0,
+            grower,
+            partners: FxHashMap::default(),
+            counting: None,
+            next_idle: None,
+        })?;
+        cursor.grower.arena = arena;
+        Some(cursor)
+    }
+
+    pub(super) fn tree(&self) -> &'static Tree {
+        self.grower.tree
+    }
+
+    pub(super) fn current(&self) -> &'static Node {
+        self.current
+    }
+
+    /// A thread begins to use the tree.
+    pub(super) fn start(&mut self, now: u64) {
+        self.tree().threads.add(1);
+        self.current.entered_at.set(now);
+        self.tree().switched_at.set(now);
+    }
+
+    /// Ends the regions that the thread left open.
+    pub(super) fn leave_all(&mut self, now: u64) {
+        let root = if self.depth > 0 {
+            self.stack[0].caller
+        } else {
+            self.current
+        };
+        self.switch(root, now);
+        self.depth = 0;
+    }
+
+    /// The tree's time stands still until the next `start`.
+    pub(super) fn stop(&mut self, now: u64) {
+        self.leave_all(now);
+        self.tree().switched_at.set(0);
+    }
+
+    /// The node to enter, if the path is known and the stack has room.
+    #[inline(always)]
+    pub(super) fn known_child(&self, site: &Site, return_address: usize) -> Option<&'static Node> {
+        self.stack.get(self.depth)?;
+        self.grower
+            .edges
+            .get(Key::new(self.current, site, return_address))
+    }
+
+    /// The node to enter; `None` if memory has run out.
+    pub(super) fn child(
+        &mut self,
+        site: &'static Site,
+        return_address: usize,
+    ) -> Option<&'static Node> {
+        if self.depth == self.stack.len() {
+            let (len, filler) = (2 * self.depth, self.stack[0]);
+            let larger = (len <= MAX_DEPTH).then(|| self.grower.arena.slice(len, || filler))??;
+            larger[..self.depth].copy_from_slice(self.stack);
+            self.stack = larger;
+        }
+        self.grower.child(self.current, site, return_address)
+    }
+
+    /// Enters the node that `child` or `known_child` gave for `site`.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        site: &'static Site,
+        node: &'static Node,
+        entry: Entry,
+        now: u64,
+    ) {
+        if let Some(frame) = self.stack.get_mut(self.depth) {
+            *frame = Frame {
+                site,
+                caller: self.current,
+            };
+            self.depth += 1;
+        }
+        match entry {
+            Entry::Call => node.calls.add(1),
+            Entry::Resumption => node.resumptions.add(1),
+        }
+        node.entered_at.set(now);
+        self.switch(node, now);
+    }
+
+    /// Leaves the innermost region if it is `site`, and tells whether it was.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, site: &Site, now: u64) -> bool {
+        match self.stack.get(self.depth.wrapping_sub(1)) {
+            Some(&frame) if ptr::eq(frame.site, site) => {
+                self.depth -= 1;
+                self.switch(frame.caller, now);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Leaves a region that need not be the innermost, as after `phase = region!("next")`. The
+    /// regions inside it stay open, and move up to its caller together with their calls.
+    pub(super) fn leave(&mut self, site: &Site, now: u64) {
+        let open = &self.stack[..self.depth];
+        let Some(closed) = open.iter().rposition(|frame| ptr::eq(frame.site, site)) else {
+            return;
+        };
+        let mut caller = self.stack[closed].caller;
+        for place in closed + 1..self.depth {
+            let site = self.stack[place].site;
+            let old = if place + 1 < self.depth {
+                self.stack[place + 1].caller
+            } else {
+                self.current
+            };
+            let new = self
+                .grower
+                .child(caller, site, old.return_address)
+                .unwrap_or(old);
+            if old.calls.get() > 0 {
+                old.calls.set(old.calls.get() - 1);
+                new.calls.add(1);
+            }
+            new.entered_at.set(old.entered_at.get());
+            self.stack[place - 1] = Frame { site, caller };
+            caller = new;
+        }
+        self.depth -= 1;
+        self.switch(caller, now);
+    }
+
+    #[inline(always)]
+    fn switch(&mut self, to: &'static Node, now: u64) {
+        let tree = self.tree();
+        let since = tree.switched_at.get();
+        // In this order a reader never counts a stretch twice.
+        tree.switched_at.set(now);
+        fence(Ordering::Release);
+        self.current.ticks.add(now.saturating_sub(since));
+        self.current = to;
+        tree.current.set(to);
+    }
+
+    /// Counts a message under the open node; `None` if memory has run out.
+    #[inline]
+    pub(super) fn count_message(&mut self, traffic: Traffic, bytes: u64) -> Option<()> {
+        let sent = &self.current.sent;
+        let histograms = sent.get().or_else(|| {
+            sent.set(self.grower.arena.place(Default::default())?);
+            sent.get()
+        })?;
+        histograms.get(usize::from(traffic.0))?[size_bin(bytes)].count(bytes);
+        Some(())
+    }
+
+    /// Counts a message to a world rank; `None` if memory has run out.
+    #[inline]
+    pub(super) fn count_for_partner(
+        &mut self,
+        rank: u32,
+        traffic: Traffic,
+        bytes: u64,
+    ) -> Option<()> {
+        let known = self.partners.get(&(rank, traffic)).copied();
+        known
+            .or_else(|| self.add_partner(rank, traffic))?
+            .sent
+            .count(bytes);
+        Some(())
+    }
+
+    #[cold]
+    fn add_partner(&mut self, rank: u32, traffic: Traffic) -> Option<&'static Partner> {
+        let _errno = crate::os::KeepErrno::new();
+        self.partners.try_reserve(1).ok()?;
+        let partner = Partner {
+            rank,
+            traffic,
+            sent: Default::default(),
+        };
+        let partner = self.tree().partners.push(&mut self.grower.arena, partner)?;
+        self.partners.insert((rank, traffic), partner);
+        Some(partner)
+    }
+}

@@ -1,0 +1,102 @@
+//! The trees of all threads. A tree outlives its thread, and the next new thread goes on with it,
+//! so memory grows with the threads that run at once and not with those that ever ran.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pat_counters::Plan;
+
+use super::counting::{Counting, SharedCounters};
+use super::cursor::Cursor;
+use super::tree::Tree;
+use crate::memory::{Arena, Link, List};
+use crate::os::clock::Clock;
+
+pub(crate) struct Forest {
+    pub(crate) clock: Clock,
+    plan: Option<&'static Plan>,
+    trees: List<Tree>,
+    /// Lowest number first. The lock also orders additions to `trees`.
+    idle: Mutex<Option<&'static mut Cursor>>,
+}
+
+impl Forest {
+    pub(crate) fn new(clock: Clock, plan: Option<&'static Plan>) -> Self {
+        let plan = plan.filter(|plan| plan.setup().words > 0);
+        Self {
+            clock,
+            plan,
+            trees: List::new(),
+            idle: Mutex::new(None),
+        }
+    }
+
+    /// An empty forest that records in the same way.
+    pub(super) fn sibling(&self) -> Self {
+        Self::new(self.clock, self.plan)
+    }
+
+    pub(crate) fn trees(&self) -> impl Iterator<Item = &'static Tree> + use<> {
+        self.trees.iter()
+    }
+
+    /// Whether a probe has nothing to read but the CPU's clock.
+    pub(super) fn reads_only_the_cpu_clock(&self) -> bool {
+        self.plan.is_none() && self.clock == Clock::Cpu
+    }
+
+    /// Gives the calling thread a tree; `None` if memory has run out.
+    pub(super) fn claim(&self) -> Option<&'static mut Cursor> {
+        let cursor = {
+            let mut idle = self.idle();
+            let cursor = idle.take().or_else(|| self.plant())?;
+            *idle = cursor.next_idle.take();
+            cursor
+        };
+        let shared = &cursor.tree().counters;
+        cursor.counting = self.plan.and_then(|plan| Counting::open(plan, shared));
+        cursor.start(self.clock.now());
+        Some(cursor)
+    }
+
+    /// Takes back the tree of a thread that ends. Tree 0 is the main thread's for good.
+    pub(super) fn release(&self, cursor: &'static mut Cursor) {
+        if let Some(mut counting) = cursor.counting.take() {
+            counting.charge(cursor.current());
+        }
+        let number = cursor.tree().number;
+        if number == 0 {
+            return cursor.leave_all(self.clock.now());
+        }
+        cursor.stop(self.clock.now());
+        let mut idle = self.idle();
+        let mut place = &mut *idle;
+        while place
+            .as_ref()
+            .is_some_and(|next| next.tree().number < number)
+        {
+            let Some(next) = place else { return };
+            place = &mut next.next_idle;
+        }
+        cursor.next_idle = place.take();
+        *place = Some(cursor);
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Option<&'static mut Cursor>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn plant(&self) -> Option<&'static mut Cursor> {
+        let mut arena = Arena::default();
+        let words = self.plan.map_or(0, |plan| plan.setup().words as usize);
+        let tree = Tree {
+            switched_at: Default::default(),
+            current: Link::empty(),
+            number: self.trees.len() as u32,
+            threads: Default::default(),
+            nodes: List::new(),
+            partners: List::new(),
+            counters: SharedCounters::new(&mut arena, words)?,
+        };
+        Cursor::new(self.trees.push(&mut arena, tree)?, arena)
+    }
+}

@@ -1,0 +1,100 @@
+//! Decides where a new call path goes in a tree, and makes its node.
+
+use std::ptr;
+
+use pat_format::records::NodeKind;
+
+use super::edges::{Edges, Key};
+use super::site::Site;
+use super::tree::{Node, Tree};
+use crate::memory::{Arena, Link};
+use crate::run::modules;
+
+/// The most call paths of one thread. Further ones share a single node.
+const MAX_PATHS: usize = 1 << 18;
+
+pub(super) static ROOT: Site = Site::named(NodeKind::ROOT, "");
+static OVERFLOW: Site = Site::named(NodeKind::OVERFLOW, "(too many call paths)");
+
+/// The owner's means to extend a tree.
+#[repr(C)]
+pub(super) struct Grower {
+    pub(super) tree: &'static Tree,
+    pub(super) edges: Edges,
+    pub(super) arena: Arena,
+    overflow: Option<&'static Node>,
+}
+
+impl Grower {
+    pub(super) fn new(tree: &'static Tree, mut arena: Arena) -> Option<Self> {
+        Some(Self {
+            tree,
+            edges: Edges::new(&mut arena)?,
+            arena,
+            overflow: None,
+        })
+    }
+
+    /// The node that `site` leads to from `parent`; `None` if memory has run out.
+    pub(super) fn child(
+        &mut self,
+        parent: &'static Node,
+        site: &'static Site,
+        return_address: usize,
+    ) -> Option<&'static Node> {
+        let key = Key::new(parent, site, return_address);
+        if let Some(known) = self.edges.get(key) {
+            return Some(known);
+        }
+        if self.edges.len() >= MAX_PATHS {
+            if self.overflow.is_none() {
+                self.overflow = self.add(parent.path().last(), &OVERFLOW, 0);
+            }
+            return self.overflow;
+        }
+        let node = match recursion_target(parent, site) {
+            Some(ancestor) => ancestor,
+            None => self.add(Some(parent), site, return_address)?,
+        };
+        self.edges.insert(&mut self.arena, key, node)?;
+        Some(node)
+    }
+
+    pub(super) fn add(
+        &mut self,
+        parent: Option<&'static Node>,
+        site: &'static Site,
+        return_address: usize,
+    ) -> Option<&'static Node> {
+        let mut ancestors = parent.into_iter().flat_map(Node::path);
+        let node = Node {
+            ticks: Default::default(),
+            calls: Default::default(),
+            entered_at: Default::default(),
+            resumptions: Default::default(),
+            site,
+            parent,
+            number: self.tree.nodes.len() as u32,
+            is_outermost: !ancestors.any(|ancestor| ptr::eq(ancestor.site, site)),
+            return_address,
+            call_site: modules::locate(return_address),
+            counts: self
+                .arena
+                .slice(self.tree.counters.words(), Default::default)?,
+            sent: Link::empty(),
+            flops: Default::default(),
+            bytes: Default::default(),
+        };
+        self.tree.nodes.push(&mut self.arena, node)
+    }
+}
+
+/// The open node that a recursive call goes back to, so that recursion cannot grow the tree without
+/// end. Going back must not leave any region's outermost node, or that region would lose inclusive
+/// time: `a, a` becomes `a`, and `a, b, a, b` becomes `a, b`, but `a, b, a` stays.
+fn recursion_target(open: &'static Node, site: &Site) -> Option<&'static Node> {
+    let same_site = |node: &&Node| ptr::eq(node.site, site);
+    open.path()
+        .find(|node| same_site(node) || node.is_outermost)
+        .filter(same_site)
+}

@@ -1,0 +1,242 @@
+//! The calling thread's hold on its tree, and its guard against re-entry.
+//!
+//! A probe takes the cursor out of its slot and puts it back afterwards. A probe that runs in
+//! between, in a signal handler or an annotated allocator, finds the slot empty and records nothing.
+
+use std::cell::Cell;
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use super::Entry;
+use super::cursor::Cursor;
+use super::forest::Forest;
+use super::site::Site;
+use crate::os::KeepErrno;
+use crate::run::notes::Mishap;
+use crate::run::{self, Role};
+
+type Slot = Cell<Option<&'static mut Cursor>>;
+
+#[derive(Clone, Copy)]
+enum State {
+    /// No probe has run here. The main thread has its cursor already, in `general`.
+    New,
+    /// The cursor is in one of the slots, unless a probe has it.
+    Recording(&'static Forest),
+    /// Another copy of the runtime records.
+    Following(&'static crate::leader::Table),
+    /// Nothing is recorded, for now or for good.
+    Off,
+}
+
+pub(crate) struct Local {
+    /// Holds the cursor if probes read nothing but the CPU's clock.
+    fast: Slot,
+    general: Slot,
+    state: Cell<State>,
+    /// Lives here so that a wrapper looks up thread-local storage once.
+    pub(crate) mpi: crate::mpi::ThreadState,
+}
+
+thread_local! {
+    // No destructor, so it is there from the first constructor to the last destructor.
+    static LOCAL: Local = const {
+        Local {
+            fast: Cell::new(None),
+            general: Cell::new(None),
+            state: Cell::new(State::New),
+            mpi: crate::mpi::ThreadState::new(),
+        }
+    };
+}
+
+#[inline(always)]
+fn lend<R>(slot: &Slot, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
+    let cursor = slot.take()?;
+    compiler_fence(Ordering::SeqCst);
+    let result = job(cursor);
+    compiler_fence(Ordering::SeqCst);
+    slot.set(Some(cursor));
+    Some(result)
+}
+
+impl Local {
+    #[inline(always)]
+    pub(crate) fn with<R>(job: impl FnOnce(&Self) -> R) -> R {
+        LOCAL.with(job)
+    }
+
+    /// Opens a region, and tells whether it is recorded and must be left.
+    #[inline(always)]
+    pub(crate) fn enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
+        let entered = lend(&self.fast, |cursor| {
+            let node = cursor.known_child(site, return_address)?;
+            cursor.push(site, node, entry, crate::os::clock::cpu_ticks());
+            Some(())
+        });
+        entered.flatten().is_some() || self.enter_in_general(site, return_address, entry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave(&self, site: &'static Site) {
+        if lend(&self.fast, |cursor| {
+            cursor.pop(site, crate::os::clock::cpu_ticks())
+        }) != Some(true)
+        {
+            self.leave_in_general(site);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_in_general(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
+        let forest = match self.state.get() {
+            State::Off => return false,
+            State::Following(leader) => return (leader.enter)(site, entry),
+            State::Recording(forest) => forest,
+            State::New => {
+                self.attach();
+                return self.enter_in_general(site, return_address, entry);
+            }
+        };
+        let _errno = KeepErrno::new();
+        let entered = self.with_cursor(|cursor| {
+            let node = cursor
+                .child(site, return_address)
+                .or_else(Mishap::out_of_memory)?;
+            charge_counters(cursor);
+            cursor.push(site, node, entry, forest.clock.now());
+            Some(())
+        });
+        entered.flatten().is_some()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn leave_in_general(&self, site: &'static Site) {
+        match self.state.get() {
+            State::Following(leader) => (leader.leave)(site),
+            State::Recording(forest) => {
+                let _errno = KeepErrno::new();
+                self.with_cursor(|cursor| {
+                    let now = forest.clock.now();
+                    charge_counters(cursor);
+                    if !cursor.pop(site, now) {
+                        cursor.leave(site, now);
+                    }
+                });
+            }
+            State::New | State::Off => {}
+        }
+    }
+
+    /// Adds declared work to the innermost open region.
+    pub(super) fn declare_work(&self, flops: Option<f64>, bytes: Option<f64>) {
+        if let State::Following(leader) = self.state.get() {
+            return (leader.declare_work)(flops.as_ref(), bytes.as_ref());
+        }
+        self.with_cursor(|cursor| {
+            cursor.current().flops.add(flops);
+            cursor.current().bytes.add(bytes);
+        });
+    }
+
+    #[inline(always)]
+    pub(super) fn with_cursor<R>(&self, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
+        lend(
+            if self.has_fast_cursor() {
+                &self.fast
+            } else {
+                &self.general
+            },
+            job,
+        )
+    }
+
+    /// If so, this copy of the runtime records this thread.
+    #[inline(always)]
+    pub(crate) fn has_fast_cursor(&self) -> bool {
+        let cursor = self.fast.take();
+        let is_there = cursor.is_some();
+        self.fast.set(cursor);
+        is_there
+    }
+
+    /// Runs the runtime's own work, which may call annotated code such as an allocator.
+    pub(crate) fn unrecorded<R>(&self, job: impl FnOnce() -> R) -> R {
+        let _errno = KeepErrno::new();
+        let state = self.state.replace(State::Off);
+        let fast = self.fast.take();
+        let result = job();
+        self.fast.set(fast);
+        self.state.set(state);
+        result
+    }
+
+    fn attach(&self) {
+        let state = self.unrecorded(|| match run::role() {
+            Role::Idle => State::Off,
+            Role::Follower(leader) => State::Following(leader),
+            Role::Recorder(session) => {
+                session.activate();
+                if lend(&self.general, |_| ()).is_none() {
+                    self.claim_tree(&session.forest);
+                    session.watch_thread_end();
+                }
+                State::Recording(&session.forest)
+            }
+        });
+        self.state.set(state);
+        self.choose_slot();
+    }
+
+    /// Starts this thread's time, ahead of its first probe.
+    pub(crate) fn claim_tree(&self, forest: &Forest) {
+        self.general
+            .set(forest.claim().or_else(Mishap::out_of_memory));
+    }
+
+    fn choose_slot(&self) {
+        if matches!(self.state.get(), State::Recording(it) if it.reads_only_the_cpu_clock()) {
+            self.fast.set(self.general.take());
+        }
+    }
+
+    /// Records into `forest` during `job`. The thread must have no tree yet.
+    pub(super) fn rehearse<R>(&self, forest: &'static Forest, job: impl FnOnce() -> R) -> R {
+        let before = self.state.get();
+        self.claim_tree(forest);
+        self.state.set(State::Recording(forest));
+        self.choose_slot();
+        let result = job();
+        self.release_tree(forest);
+        self.state.set(before);
+        result
+    }
+
+    /// The thread ends. Returns the number of its tree. A probe in a later destructor claims one anew.
+    pub(crate) fn release_tree(&self, forest: &Forest) -> Option<u32> {
+        self.state.set(State::Off);
+        let number = self.fast.take().or(self.general.take()).map(|cursor| {
+            let number = cursor.tree().number;
+            forest.release(cursor);
+            number
+        });
+        self.state.set(State::New);
+        number
+    }
+
+    /// Records nothing on this thread from now on.
+    pub(crate) fn switch_off(&self) {
+        self.state.set(State::Off);
+        self.fast.set(None);
+        self.general.set(None);
+    }
+}
+
+#[inline]
+fn charge_counters(cursor: &mut Cursor) {
+    let node = cursor.current();
+    if let Some(counting) = &mut cursor.counting {
+        counting.charge(node);
+    }
+}

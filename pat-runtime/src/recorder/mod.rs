@@ -1,0 +1,66 @@
+//! Turns "entered" and "left" into a call tree per thread. A probe on a known path takes no lock,
+//! allocates nothing and, without counters, makes no system call.
+
+mod counting;
+mod cursor;
+mod edges;
+mod forest;
+mod growth;
+mod local;
+pub(crate) mod overhead;
+pub(crate) mod site;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
+
+pub(crate) use forest::Forest;
+pub(crate) use local::Local;
+use pat_format::records::Traffic;
+use site::Site;
+
+use crate::run::notes::Mishap;
+
+/// Why a region is entered.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(crate) enum Entry {
+    Call,
+    /// A later poll of an `async fn`.
+    Resumption,
+}
+
+/// Opens a region, and tells whether it is recorded and must be left.
+#[inline]
+pub(crate) fn enter(site: &'static Site, entry: Entry) -> bool {
+    Local::with(|local| local.enter(site, 0, entry))
+}
+
+#[inline]
+pub(crate) fn leave(site: &'static Site) {
+    Local::with(|local| local.leave(site));
+}
+
+/// Adds declared work to the innermost open region.
+pub(crate) fn declare_work(flops: Option<f64>, bytes: Option<f64>) {
+    Local::with(|local| local.declare_work(flops, bytes));
+}
+
+impl Local {
+    /// Counts a message under the innermost open region.
+    #[inline]
+    pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) {
+        self.with_cursor(|it| {
+            it.count_message(traffic, bytes)
+                .or_else(Mishap::out_of_memory)
+        });
+    }
+
+    /// Counts a message for its receiver's world rank.
+    #[inline]
+    pub(crate) fn count_for_partner(&self, rank: u32, traffic: Traffic, bytes: u64) {
+        self.with_cursor(|it| {
+            it.count_for_partner(rank, traffic, bytes)
+                .or_else(Mishap::out_of_memory)
+        });
+    }
+}

@@ -1,0 +1,125 @@
+//! Drives a cursor with a clock of its own, and compares the tree with a plain list of open regions.
+
+use pat_format::records::NodeKind;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::cursor::Cursor;
+use super::site::Site;
+use super::tree::Node;
+use super::{Entry, Forest};
+use crate::os::clock::Clock;
+
+static SITES: [Site; 4] = [
+    Site::named(NodeKind::USER, "a"),
+    Site::named(NodeKind::USER, "b"),
+    Site::named(NodeKind::USER, "c"),
+    Site::named(NodeKind::USER, "d"),
+];
+
+fn cursor() -> &'static mut Cursor {
+    let cursor = Forest::new(Clock::Monotonic, None).claim().unwrap();
+    cursor.start(1);
+    cursor
+}
+
+fn enter(cursor: &mut Cursor, site: &'static Site, now: u64) {
+    let node = cursor.child(site, 0).unwrap();
+    cursor.push(site, node, Entry::Call, now);
+}
+
+fn leave(cursor: &mut Cursor, site: &Site, now: u64) {
+    if !cursor.pop(site, now) {
+        cursor.leave(site, now);
+    }
+}
+
+fn sum(cursor: &Cursor, figure: impl Fn(&'static Node) -> Option<u64>) -> u64 {
+    cursor.tree().nodes.iter().filter_map(figure).sum()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Regions nest, recur and close in any order.
+    #[test]
+    fn calls_and_both_kinds_of_time_are_exact(
+        steps in prop::collection::vec((0..4_usize, 0..5_u8, 1..100_u64), 0..200),
+    ) {
+        let (cursor, mut now, mut open) = (cursor(), 1, Vec::new());
+        let [mut calls, mut exclusive, mut inclusive] = [[0; 4]; 3];
+        for (region, action, pause) in steps {
+            now += pause;
+            open.last().inspect(|&&innermost: &&usize| exclusive[innermost] += pause);
+            (0..4).filter(|it| open.contains(it)).for_each(|it| inclusive[it] += pause);
+            let closing = match action {
+                0..3 => None,
+                3 => open.len().checked_sub(1),
+                _ => open.iter().rposition(|&it| it == region),
+            };
+            match closing {
+                Some(place) => leave(cursor, &SITES[open.remove(place)], now),
+                None => {
+                    calls[region] += 1;
+                    open.push(region);
+                    enter(cursor, &SITES[region], now);
+                }
+            }
+        }
+        prop_assert_eq!(sum(cursor, |node| Some(node.ticks.get())), now - 1);
+        for (region, site) in SITES.iter().enumerate() {
+            let is_it = |node: &Node| std::ptr::eq(node.site, site);
+            prop_assert_eq!(sum(cursor, |it| is_it(it).then(|| it.calls.get())), calls[region]);
+            prop_assert_eq!(sum(cursor, |it| is_it(it).then(|| it.ticks.get())), exclusive[region]);
+            prop_assert_eq!(sum(cursor, |it| it.path().any(is_it).then(|| it.ticks.get())), inclusive[region]);
+        }
+    }
+}
+
+#[test]
+fn recursion_does_not_grow_the_tree() {
+    for (regions, nodes) in [(1, 2), (2, 4)] {
+        let cursor = cursor();
+        (0..100_000).for_each(|depth| enter(cursor, &SITES[depth % regions], 2));
+        assert_eq!(cursor.tree().nodes.len(), nodes);
+        (0..100_000)
+            .rev()
+            .for_each(|depth| leave(cursor, &SITES[depth % regions], 3));
+        assert_eq!(cursor.current().number, 0);
+    }
+}
+
+#[test]
+fn paths_past_the_limit_share_one_node() {
+    let sites = Vec::leak(
+        (0..600)
+            .map(|_| Site::named(NodeKind::USER, "any"))
+            .collect(),
+    );
+    let cursor = cursor();
+    for outer in &*sites {
+        enter(cursor, outer, 2);
+        for inner in &*sites {
+            enter(cursor, inner, 2);
+            leave(cursor, inner, 2);
+        }
+        leave(cursor, outer, 2);
+    }
+    assert!(cursor.tree().nodes.len() <= (1 << 18) + 2);
+    let folded = sum(cursor, |node| {
+        (node.site.kind == NodeKind::OVERFLOW).then(|| node.calls.get())
+    });
+    assert_eq!(folded, 600 * 601 - (1 << 18));
+    assert_eq!(sum(cursor, |node| Some(node.calls.get())), 600 * 601);
+}
+
+#[test]
+fn a_snapshot_counts_the_stretch_that_is_running() {
+    let cursor = cursor();
+    enter(cursor, &SITES[0], 10);
+    let running = cursor.tree().running(25).unwrap();
+    assert_eq!((running.node.site.name(), running.ticks), ("a", 15));
+    cursor.stop(30);
+    let idle = cursor.tree().running(1000).unwrap();
+    assert_eq!((idle.node.number, idle.ticks), (0, 9));
+}

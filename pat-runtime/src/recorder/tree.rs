@@ -1,0 +1,152 @@
+//! A thread's call tree, as other threads see it. Only the owning thread writes to it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use pat_format::records::{Address, SIZE_BINS, Traffic};
+
+use super::counting::SharedCounters;
+use super::site::Site;
+use crate::memory::{Link, List};
+
+/// A number with one writer, so that adding to it needs no locked instruction.
+#[derive(Default)]
+pub(crate) struct Figure(AtomicU64);
+
+impl Figure {
+    #[inline(always)]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&self, value: u64) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&self, amount: u64) {
+        self.set(self.get().wrapping_add(amount));
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) messages: Figure,
+    pub(crate) bytes: Figure,
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn count(&self, bytes: u64) {
+        self.messages.add(1);
+        self.bytes.add(bytes);
+    }
+}
+
+/// A node's messages, by kind of traffic and by size.
+pub(crate) type Histograms = [[Tally; SIZE_BINS]; 2];
+
+pub(crate) struct Partner {
+    pub(crate) rank: u32,
+    pub(crate) traffic: Traffic,
+    pub(crate) sent: Tally,
+}
+
+/// A sum of declared amounts, which is missing until one is declared.
+#[derive(Default)]
+pub(crate) struct Declared {
+    /// The sum's bits, inverted so that zero means none.
+    bits: Figure,
+}
+
+impl Declared {
+    pub(crate) fn get(&self) -> Option<f64> {
+        Some(self.bits.get())
+            .filter(|&bits| bits != 0)
+            .map(|bits| f64::from_bits(!bits))
+    }
+
+    pub(super) fn add(&self, amount: Option<f64>) {
+        if let Some(amount) = amount {
+            self.bits
+                .set(!(self.get().unwrap_or(0.0) + amount).to_bits());
+        }
+    }
+}
+
+/// One call path. What a call changes comes first, in one cache line.
+#[repr(C, align(32))]
+pub(crate) struct Node {
+    /// Time without that of the children, and without the stretch that is running now.
+    pub(crate) ticks: Figure,
+    pub(crate) calls: Figure,
+    pub(crate) entered_at: Figure,
+    pub(crate) resumptions: Figure,
+    pub(crate) site: &'static Site,
+    pub(crate) parent: Option<&'static Node>,
+    pub(crate) number: u32,
+    /// Whether no ancestor has the same site.
+    pub(super) is_outermost: bool,
+    pub(super) return_address: usize,
+    pub(crate) call_site: Option<Address>,
+    pub(crate) counts: &'static [Figure],
+    pub(crate) sent: Link<Histograms>,
+    pub(crate) flops: Declared,
+    pub(crate) bytes: Declared,
+}
+
+impl Node {
+    /// The node and its ancestors, innermost first.
+    pub(crate) fn path(&'static self) -> impl Iterator<Item = &'static Node> {
+        std::iter::successors(Some(self), |node| node.parent)
+    }
+}
+
+#[repr(C)]
+pub(crate) struct Tree {
+    /// When `current` began to run; 0 while no thread has the tree.
+    pub(super) switched_at: Figure,
+    pub(super) current: Link<Node>,
+    pub(crate) number: u32,
+    /// How many threads have had the tree.
+    pub(crate) threads: Figure,
+    pub(crate) nodes: List<Node>,
+    pub(crate) partners: List<Partner>,
+    pub(crate) counters: SharedCounters,
+}
+
+/// The innermost open node of a tree, with the stretch that is running counted in.
+pub(crate) struct Running {
+    pub(crate) node: &'static Node,
+    pub(crate) ticks: u64,
+    pub(crate) counts: [u64; pat_counters::MAX_WORDS],
+}
+
+impl Tree {
+    /// Looks at the tree from another thread. `None` if the owner keeps moving on; then the
+    /// stretch that is running is too short to matter.
+    pub(crate) fn running(&self, now: u64) -> Option<Running> {
+        (0..4).find_map(|_| {
+            let since = self.switched_at.get();
+            std::sync::atomic::fence(Ordering::Acquire);
+            let node = self.current.get()?;
+            let stretch = if since == 0 {
+                0
+            } else {
+                now.saturating_sub(since)
+            };
+            let ticks = node.ticks.get() + stretch;
+            let counts = self.counters.up_to_now(node);
+            std::sync::atomic::fence(Ordering::Acquire);
+            (self.switched_at.get() == since).then_some(Running {
+                node,
+                ticks,
+                counts,
+            })
+        })
+    }
+
+    pub(crate) fn current(&self) -> Option<&'static Node> {
+        self.current.get()
+    }
+}

@@ -1,0 +1,121 @@
+//! The process's part in a run: whether it records, from its first constructor to its exit.
+
+mod harness;
+pub(crate) mod launcher;
+pub(crate) mod modules;
+pub(crate) mod notes;
+mod process;
+mod session;
+pub(crate) mod settings;
+mod termination;
+
+use std::ffi::c_void;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use pat_format::records::Cause;
+pub(crate) use session::Session;
+
+use crate::os::{self, loader::Object};
+use crate::recorder::Local;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// Records nothing, but enters sync barriers like every other rank.
+    Idle,
+    /// Another copy of the runtime does all the work.
+    Follower(&'static crate::leader::Table),
+    Recorder(&'static Session),
+}
+
+static ROLE: OnceLock<Role> = OnceLock::new();
+static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
+static HAS_FOLLOWER: AtomicBool = AtomicBool::new(false);
+
+/// Starts the runtime if a probe has come before its constructor.
+pub(crate) fn role() -> Role {
+    match IS_FORKED_CHILD.load(Ordering::Relaxed) {
+        true => Role::Idle,
+        false => *ROLE.get_or_init(|| Local::with(|local| local.unrecorded(|| start(local)))),
+    }
+}
+
+/// The session, if this process records.
+pub(crate) fn session() -> Option<&'static Session> {
+    match ROLE.get()? {
+        Role::Recorder(session) if !IS_FORKED_CHILD.load(Ordering::Relaxed) => Some(session),
+        _ => None,
+    }
+}
+
+pub(crate) fn random_id() -> u64 {
+    RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()))
+}
+
+pub(crate) fn mark_annotated() {
+    HAS_FOLLOWER.store(true, Ordering::Relaxed);
+}
+
+/// Whether the runtime is linked into the program, and not only preloaded.
+pub(crate) fn is_annotated() -> bool {
+    settings::get().pat_run.is_none() || HAS_FOLLOWER.load(Ordering::Relaxed)
+}
+
+fn start(local: &Local) -> Role {
+    // Threads, hooks and the leader keep pointers into this object.
+    Object::containing((&raw const ROLE).addr()).and_then(|object| object.keep_loaded());
+    termination::find_the_real_functions();
+    if let Some(leader) = crate::leader::find() {
+        (leader.join)();
+        return Role::Follower(leader);
+    }
+    let settings = settings::get();
+    let is_wanted = settings.is_requested || !harness::is_cargo_test();
+    if !settings.enabled || !is_wanted || os::is_privileged() {
+        return Role::Idle;
+    }
+    os::run_in_forked_children(in_forked_child);
+    Role::Recorder(Session::start(local, settings, at_thread_end))
+}
+
+extern "C" fn at_start() {
+    // What `pat_run` itself started is measured even if no probe ever runs. Its children, such as
+    // the commands of a script, are measured from their first probe.
+    if let Role::Recorder(session) = role()
+        && settings::get()
+            .pat_run
+            .as_ref()
+            .is_some_and(|it| it.pid == std::process::id())
+    {
+        Local::with(|local| local.unrecorded(|| session.activate()));
+    }
+}
+
+extern "C" fn at_exit() {
+    if let Some(session) = session() {
+        session.flush_for_good(Cause::Exit);
+    }
+}
+
+extern "C" fn at_thread_end(_: *mut c_void) {
+    if let Some(session) = session() {
+        let _errno = os::KeepErrno::new();
+        session.end_thread();
+    }
+}
+
+extern "C" fn in_forked_child() {
+    IS_FORKED_CHILD.store(true, Ordering::Relaxed);
+    Local::with(Local::switch_off);
+    termination::stand_down();
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = at_start;
+
+// This runs after the program's `atexit` handlers, so their regions and MPI calls count.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;

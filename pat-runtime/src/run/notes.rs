@@ -1,0 +1,105 @@
+//! What went wrong. Rank 0 prints each note once, and every rank stores its own for the report.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::memory::SharedList;
+use crate::os::{KeepErrno, files, signals};
+
+struct Note {
+    text: String,
+    announced: AtomicBool,
+}
+
+impl PartialEq for Note {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+static NOTES: SharedList<Note> = SharedList::new();
+
+/// Adds a line with a cause and its cure.
+pub(crate) fn add(text: String) {
+    NOTES.insert(Note {
+        text,
+        announced: AtomicBool::new(false),
+    });
+}
+
+/// A note that a probe can raise without allocating.
+#[derive(Clone, Copy)]
+pub(crate) enum Mishap {
+    OutOfMemory,
+    CountersUnreadable,
+}
+
+static MISHAPS: [(&str, AtomicBool, AtomicBool); 2] = [
+    mishap(
+        "some calls are missing, and their time is their callers': memory ran out, or a thread had \
+         over 4 million regions open",
+    ),
+    mishap(
+        "a thread's counters are missing: they could no longer be read, as happens when a program \
+         closes descriptors that it did not open",
+    ),
+];
+
+/// The text, whether it has happened, and whether it was announced.
+const fn mishap(text: &'static str) -> (&'static str, AtomicBool, AtomicBool) {
+    (text, AtomicBool::new(false), AtomicBool::new(false))
+}
+
+impl Mishap {
+    #[cold]
+    pub(crate) fn happened(self) {
+        MISHAPS[self as usize].1.store(true, Ordering::Relaxed);
+    }
+
+    /// For `Option::or_else`.
+    #[cold]
+    pub(crate) fn out_of_memory<T>() -> Option<T> {
+        Self::OutOfMemory.happened();
+        None
+    }
+}
+
+fn with_flags() -> impl Iterator<Item = (&'static str, &'static AtomicBool)> {
+    let mishaps = MISHAPS
+        .iter()
+        .filter(|(_, happened, _)| happened.load(Ordering::Relaxed));
+    let mishaps = mishaps.map(|(text, _, announced)| (*text, announced));
+    NOTES
+        .iter()
+        .map(|note| (note.text.as_str(), &note.announced))
+        .chain(mishaps)
+}
+
+pub(crate) fn all() -> impl Iterator<Item = &'static str> {
+    with_flags().map(|(text, _)| text)
+}
+
+pub(super) fn announce() {
+    for (text, _) in with_flags().filter(|(_, announced)| !announced.swap(true, Ordering::Relaxed))
+    {
+        say(format_args!("{text}"));
+    }
+}
+
+/// Prints one line on standard error, without allocating.
+pub(crate) fn say(message: fmt::Arguments<'_>) {
+    const LONGEST: usize = 2048;
+    let _errno = KeepErrno::new();
+    let mut line = [0; LONGEST + 1];
+    let mut room = &mut line[..LONGEST];
+    // A longer line is cut.
+    let _ = write!(room, "pat: {message}");
+    let len = LONGEST - room.len();
+    line[..len]
+        .iter_mut()
+        .filter(|byte| byte.is_ascii_control())
+        .for_each(|byte| *byte = b'?');
+    line[len] = b'\n';
+    signals::without_write_signals(|| files::write_to_standard_error(&line[..=len]));
+}

@@ -1,0 +1,66 @@
+//! Describes the process for the report.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use pat_format::records::Process;
+
+use crate::os::procfs::{self, ProcessEntry};
+use crate::os::usage;
+
+/// Variables that steer pat, MPI or OpenMP. The rest of the environment may hold secrets.
+const RECORDED: [&str; 7] = [
+    "PAT_RT_",
+    "OMP_",
+    "MPICH_",
+    "MPIR_CVAR_",
+    "I_MPI_",
+    "MV2_",
+    "OMPI_MCA_",
+];
+/// The launcher's own plumbing, with its addresses and keys, and anything that looks private.
+const PRIVATE: [&str; 10] = [
+    "_ORTE_", "_ESS", "_PMIX", "_PRTE_", "_URI", "KEY", "TOKEN", "SECRET", "PASSW", "AUTH",
+];
+
+pub(super) fn describe() -> Process {
+    let this = ProcessEntry(std::process::id());
+    let executable = std::env::current_exe().unwrap_or_default();
+    let command = this.command();
+    // The name that the user typed, which may be that of a link.
+    let program = command
+        .first()
+        .and_then(|it| Path::new(it).file_name())
+        .or(executable.file_name());
+    let since_1970 = SystemTime::now()
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
+    let variables = std::env::vars_os();
+    let variables =
+        variables.map(|(name, value)| [name, value].map(|it| it.to_string_lossy().into_owned()));
+    let mut settings: Vec<_> = variables
+        .filter(|[name, _]| is_recorded(name))
+        .map(Into::into)
+        .collect();
+    settings.sort();
+    Process {
+        program: program.map_or("program".into(), |name| name.to_string_lossy().into_owned()),
+        command,
+        host: procfs::host_name(),
+        pid: this.0,
+        start_unix_nanos: since_1970.as_nanos() as u64,
+        cpu_model: procfs::cpu_model().unwrap_or_default(),
+        allowed_cpus: usage::allowed_cpus(),
+        settings,
+        runtime_version: env!("CARGO_PKG_VERSION").into(),
+    }
+}
+
+fn is_recorded(name: &str) -> bool {
+    let is_private = || {
+        PRIVATE
+            .iter()
+            .any(|part| name.to_ascii_uppercase().contains(part))
+    };
+    RECORDED.iter().any(|prefix| name.starts_with(prefix)) && !is_private()
+}

@@ -1,0 +1,154 @@
+//! All that a recording process knows about itself.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use pat_counters::Plan;
+use pat_format::ProcessId;
+use pat_format::records::{Cause, Instant, Mpi, Overhead, Process, Rank};
+
+use super::settings::Settings;
+use super::{launcher, notes, process, termination};
+use crate::memory::Link;
+use crate::os::{KeepErrno, ThreadEndHook, clock::Clock, usage::UsageMeter};
+use crate::output::{Destination, Flusher};
+use crate::recorder::{Forest, Local, overhead};
+
+pub(crate) struct Session {
+    pub(crate) id: ProcessId,
+    pub(crate) process: Process,
+    pub(crate) forest: Forest,
+    pub(crate) start: Instant,
+    pub(crate) usage: UsageMeter,
+    pub(crate) plan: Option<&'static Plan>,
+    pub(crate) overhead: Option<Overhead>,
+    pub(crate) mpi: OnceLock<Mpi<'static>>,
+    pub(crate) finalized_at: OnceLock<u64>,
+    /// Empty until the first probe: a process with none writes nothing.
+    pub(crate) destination: Link<Destination>,
+    settings: &'static Settings,
+    is_active: AtomicBool,
+    flusher: Flusher,
+    thread_end: Option<ThreadEndHook>,
+}
+
+impl Session {
+    /// Starts the calling thread's clock and counters, as those of the main thread.
+    pub(super) fn start(
+        local: &Local,
+        settings: &'static Settings,
+        at_thread_end: extern "C" fn(*mut c_void),
+    ) -> &'static Self {
+        let plan = settings
+            .counters
+            .as_deref()
+            .map(|request| &*Box::leak(Box::new(Plan::new(request))));
+        let forest = Forest::new(settings.clock.unwrap_or_else(Clock::best), plan);
+        let overhead = overhead::measure(&forest);
+        let process = process::describe();
+        local.claim_tree(&forest);
+        let session = &*Box::leak(Box::new(Self {
+            id: ProcessId(super::random_id()),
+            start: forest.clock.instant(),
+            usage: UsageMeter::start(),
+            process,
+            forest,
+            plan,
+            overhead,
+            mpi: OnceLock::new(),
+            finalized_at: OnceLock::new(),
+            destination: Link::empty(),
+            settings,
+            is_active: AtomicBool::new(false),
+            flusher: Flusher::default(),
+            thread_end: ThreadEndHook::new(at_thread_end),
+        }));
+        session.watch_thread_end();
+        session
+    }
+
+    /// From now on the process writes snapshots, and a last file as it ends.
+    pub(crate) fn activate(&'static self) {
+        if self.is_active.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let job = launcher::job();
+        let run_key = match job {
+            Some(job) if job.size > 1 => job.key.text(job.size),
+            _ => launcher::short_key(self.id.0),
+        };
+        let (rank, size) = job.map_or((0, 1), |job| (job.rank, job.size));
+        self.settle(Rank {
+            run_key,
+            rank,
+            size,
+            from_mpi: false,
+        });
+        // With no launcher in sight, every rank may still take itself for rank 0.
+        if job.is_some() {
+            self.announce_problems();
+        }
+        self.flusher.start(self, self.settings.flush_interval);
+        termination::stand_guard();
+    }
+
+    /// Sets the process's place in its run, and so the names of its files.
+    pub(crate) fn settle(&self, rank: Rank) {
+        let destination = Destination::new(self.settings, &self.process.program, rank, self.id);
+        self.destination.set(Box::leak(Box::new(destination)));
+    }
+
+    /// Prints the problems that are new, if this is rank 0.
+    pub(crate) fn announce_problems(&self) {
+        static COUNTERS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
+        if self
+            .destination
+            .get()
+            .is_some_and(Destination::speaks_for_the_run)
+        {
+            if let Some(plan) = self
+                .plan
+                .filter(|_| !COUNTERS_ANNOUNCED.swap(true, Ordering::Relaxed))
+            {
+                plan.setup()
+                    .problems
+                    .iter()
+                    .for_each(|problem| notes::say(format_args!("{problem}")));
+            }
+            notes::announce();
+        }
+    }
+
+    pub(crate) fn watch_thread_end(&self) {
+        if let Some(hook) = &self.thread_end {
+            hook.arm_for_this_thread();
+        }
+    }
+
+    pub(super) fn end_thread(&self) {
+        // After `pthread_exit` in `main`, the process lives as long as any thread does.
+        if Local::with(|local| local.release_tree(&self.forest)) == Some(0) {
+            self.flusher.stop();
+        }
+    }
+
+    /// Writes a snapshot of a process that goes on. Safe in a signal handler.
+    pub(super) fn flush(&self, cause: Cause) {
+        self.request(cause, false, Duration::from_secs(2));
+    }
+
+    /// Writes the process's last file. Safe in a signal handler.
+    pub(crate) fn flush_for_good(&self, cause: Cause) {
+        self.request(cause, true, Duration::from_secs(60));
+    }
+
+    fn request(&self, cause: Cause, is_last: bool, patience: Duration) {
+        let _errno = KeepErrno::new();
+        // A child of `vfork` or a raw `clone` runs no fork handlers.
+        if self.destination.get().is_some() && std::process::id() == self.process.pid {
+            self.flusher.request(self, cause, is_last, patience);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The `PAT_RT_*` variables. A bad value gets a note and the default: it never stops the job.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::os::clock::Clock;
+
+const PREFIX: &str = "PAT_RT_";
+const DEFAULT_FLUSH_INTERVAL: Duration = Duration::from_secs(10);
+const SHORTEST_FLUSH_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Settings {
+    /// Whether the user asked for recording, by any variable or by `pat_run`.
+    pub(crate) is_requested: bool,
+    pub(crate) enabled: bool,
+    /// Absolute, so that the program may change its directory.
+    pub(crate) directory_base: PathBuf,
+    pub(crate) directory_name: Option<PathBuf>,
+    pub(crate) counters: Option<String>,
+    pub(crate) mpi_sync: Option<bool>,
+    /// `None` turns timed snapshots off.
+    pub(crate) flush_interval: Option<Duration>,
+    pub(crate) clock: Option<Clock>,
+    pub(crate) pat_run: Option<PatRun>,
+}
+
+/// What `pat_run` tells the library that it preloads.
+#[derive(Debug, PartialEq)]
+pub(crate) struct PatRun {
+    pub(crate) pid: u32,
+    /// Whether `-g mpi` or `-w` was given.
+    pub(crate) traces_mpi: bool,
+}
+
+/// The settings as they were at the first call, which is at the start of the process.
+pub(crate) fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        let (settings, problems) = Settings::parse(std::env::vars_os());
+        problems.into_iter().for_each(super::notes::add);
+        settings
+    })
+}
+
+impl Settings {
+    fn parse(environment: impl Iterator<Item = (OsString, OsString)>) -> (Self, Vec<String>) {
+        let named = environment.filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let ours = named.filter(|(name, _)| name.starts_with("PAT_"));
+        let mut variables = Variables {
+            unread: ours.collect(),
+            problems: Vec::new(),
+        };
+
+        let pat_run = variables
+            .text("PAT_RUN_PID")
+            .and_then(|pid| pid.parse().ok());
+        let groups = variables.text("PAT_RUN_GROUPS").unwrap_or_default();
+        let traces_mpi = groups.split(',').any(|group| group == "mpi");
+        let is_requested = pat_run.is_some()
+            || variables
+                .unread
+                .iter()
+                .any(|(name, _)| name.starts_with(PREFIX));
+        let base = variables.path("PAT_RT_EXPDIR_BASE").unwrap_or_default();
+        let settings = Self {
+            is_requested,
+            enabled: variables
+                .parsed("PAT_RT_ENABLE", "0 or 1", switch)
+                .unwrap_or(true),
+            directory_base: std::env::current_dir().unwrap_or_default().join(base),
+            directory_name: variables.path("PAT_RT_EXPDIR_NAME"),
+            counters: variables.counters(),
+            mpi_sync: variables.parsed("PAT_RT_MPI_SYNC", "0 or 1", switch),
+            flush_interval: variables
+                .parsed(
+                    "PAT_RT_FLUSH_INTERVAL",
+                    "seconds, such as 10 or 0.5",
+                    interval,
+                )
+                .unwrap_or(Some(DEFAULT_FLUSH_INTERVAL)),
+            clock: variables.parsed("PAT_RT_CLOCK", "cpu or monotonic", clock),
+            pat_run: pat_run.map(|pid| PatRun { pid, traces_mpi }),
+        };
+        (settings, variables.finish())
+    }
+}
+
+struct Variables {
+    unread: Vec<(String, OsString)>,
+    problems: Vec<String>,
+}
+
+impl Variables {
+    fn take(&mut self, name: &str) -> Option<OsString> {
+        let place = self.unread.iter().position(|(known, _)| known == name)?;
+        Some(self.unread.remove(place).1)
+    }
+
+    /// Without the white space around it, such as the CR of a job script saved on Windows.
+    fn path(&mut self, name: &str) -> Option<PathBuf> {
+        use std::os::unix::ffi::OsStrExt;
+        let value = self.take(name)?;
+        let trimmed = value.as_bytes().trim_ascii();
+        (!trimmed.is_empty()).then(|| std::ffi::OsStr::from_bytes(trimmed).into())
+    }
+
+    fn text(&mut self, name: &str) -> Option<String> {
+        Some(self.path(name)?.to_string_lossy().into_owned())
+    }
+
+    fn parsed<T>(&mut self, name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
+        let text = self.text(name)?;
+        let value = parse(&text.to_ascii_lowercase());
+        if value.is_none() {
+            self.problems
+                .push(format!("{name}={text} is ignored: it takes {expected}"));
+        }
+        value
+    }
+
+    fn counters(&mut self) -> Option<String> {
+        let (old_name, new_name) = (self.text("PAT_RT_HWPC"), self.text("PAT_RT_PERFCTR"));
+        if old_name.is_some() && new_name.is_some() && old_name != new_name {
+            let problem = "PAT_RT_PERFCTR is ignored, since PAT_RT_HWPC is set too; set only one";
+            self.problems.push(problem.into());
+        }
+        old_name.or(new_name)
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        if self.parsed("PAT_RT_SUMMARY", "0 or 1", switch) == Some(false) {
+            self.problems
+                .push("PAT_RT_SUMMARY=0 is ignored: this version records sums only".into());
+        }
+        // The counters read the rest of theirs.
+        let is_unknown =
+            |name: &String| name.starts_with(PREFIX) && !name.starts_with("PAT_RT_HWPC_");
+        let unknown = self
+            .unread
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(is_unknown);
+        let problems = unknown.map(|name| format!("{name} is ignored: there is no such setting"));
+        self.problems.into_iter().chain(problems).collect()
+    }
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "on" | "yes" | "true" => Some(true),
+        "0" | "off" | "no" | "false" => Some(false),
+        _ => None,
+    }
+}
+
+fn interval(text: &str) -> Option<Option<Duration>> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).trim().parse().ok()?;
+    let interval = Duration::try_from_secs_f64(seconds).ok()?;
+    Some((!interval.is_zero()).then(|| interval.max(SHORTEST_FLUSH_INTERVAL)))
+}
+
+fn clock(text: &str) -> Option<Clock> {
+    match text {
+        "cpu" => Some(Clock::Cpu),
+        "monotonic" => Some(Clock::Monotonic),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
+        Settings::parse(
+            variables
+                .iter()
+                .map(|&(name, value)| (name.into(), value.into())),
+        )
+    }
+
+    #[test]
+    fn values_read_the_same_as_people_type_them() {
+        let clean = parse(&[
+            ("PAT_RT_ENABLE", "1"),
+            ("PAT_RT_MPI_SYNC", "0"),
+            ("PAT_RT_FLUSH_INTERVAL", "0.5"),
+            ("PAT_RT_EXPDIR_NAME", "run"),
+            ("PAT_RT_HWPC", "1"),
+        ]);
+        let typed = parse(&[
+            ("PAT_RT_ENABLE", " Yes"),
+            ("PAT_RT_MPI_SYNC", "OFF\r"),
+            ("PAT_RT_FLUSH_INTERVAL", ".5 s"),
+            ("PAT_RT_EXPDIR_NAME", "run\r"),
+            ("PAT_RT_PERFCTR", " 1 "),
+            ("PAT_RT_CLOCK", ""),
+        ]);
+        assert_eq!(typed, clean);
+        assert_eq!(clean.0.flush_interval, Some(Duration::from_millis(500)));
+        assert_eq!((clean.0.mpi_sync, clean.1), (Some(false), vec![]));
+    }
+
+    #[test]
+    fn a_bad_value_keeps_the_default_and_is_named() {
+        for bad in ["ten", "-1", "nan", "inf", "1e300", "0,5"] {
+            let (settings, problems) = parse(&[("PAT_RT_FLUSH_INTERVAL", bad)]);
+            assert_eq!(settings.flush_interval, Some(Duration::from_secs(10)));
+            let cure = "it takes seconds, such as 10 or 0.5";
+            assert_eq!(
+                problems,
+                [format!("PAT_RT_FLUSH_INTERVAL={bad} is ignored: {cure}")]
+            );
+        }
+    }
+
+    #[test]
+    fn unknown_and_conflicting_names_are_named() {
+        let (settings, problems) = parse(&[
+            ("PAT_RT_HWCP", "1"),
+            ("PAT_RT_HWPC", "2"),
+            ("PAT_RT_PERFCTR", "3"),
+            ("PAT_RT_HWPC_MPX", "0"),
+        ]);
+        assert_eq!(settings.counters.as_deref(), Some("2"));
+        assert!(problems[0].starts_with("PAT_RT_PERFCTR is ignored"));
+        assert_eq!(
+            problems[1..],
+            ["PAT_RT_HWCP is ignored: there is no such setting"]
+        );
+    }
+}
