@@ -1,0 +1,273 @@
+//! The order with the least traffic between nodes, and then between the domains of a node.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::graph::Graph;
+use crate::grid::Grid;
+use crate::order::capacities;
+use crate::partition::{
+    MAX_TABU_VERTICES, Schedule, Swapper, anneal, recursive_bisection, regroup, tabu_search,
+};
+use crate::{Matrix, Order, Placement};
+
+/// Orders count as equal if their cuts differ by less than one part in this many.
+const NEAR_EQUAL: i64 = 1000;
+/// The whole graph is annealed at once if vertices x parts stays below this.
+const MAX_ANNEALED_TABLE: usize = 1 << 20;
+
+/// How hard to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// The standard orders, grid blockings and one partitioning: enough to tell whether an order
+    /// would help. [`Full`](Self::Full) is never more than 0.1% worse.
+    Quick,
+    /// Several starts, annealing and regrouping.
+    Full,
+}
+
+/// A partition with its cut.
+#[derive(Clone)]
+struct Candidate {
+    cut: i64,
+    part_of: Vec<u32>,
+}
+
+impl Candidate {
+    fn new(graph: &Graph, part_of: Vec<u32>) -> Self {
+        Self {
+            cut: graph.cut(&part_of),
+            part_of,
+        }
+    }
+}
+
+/// The order that sends least between nodes of `per_node` ranks; among near-equal ones, that with
+/// the lighter worst node.
+///
+/// It is never worse than the three standard orders, nor than `current` if that has such nodes. If
+/// nothing beats the SMP order, it is that order.
+pub fn locality_order(
+    matrix: &Matrix,
+    per_node: usize,
+    effort: Effort,
+    current: Option<&Placement>,
+) -> Order {
+    let ranks = matrix.ranks();
+    if per_node == 1 || per_node >= ranks || matrix.entries().is_empty() {
+        return Order::smp(ranks);
+    }
+    let graph = Graph::new(matrix);
+    let known = [Order::smp(ranks)]
+        .into_iter()
+        .chain(current.and_then(|current| current.order(per_node)))
+        .chain([
+            Order::round_robin(ranks, per_node),
+            Order::folded(ranks, per_node),
+        ])
+        .map(|order| order.placement(per_node).node_of);
+    let blockings = Grid::candidates(&graph)
+        .into_iter()
+        .filter_map(|grid| grid.best_blocking(&graph, per_node));
+    let mut candidates: Vec<_> = known
+        .chain(blockings)
+        .map(|part_of| Candidate::new(&graph, part_of))
+        .collect();
+    let ceiling = best(&candidates).cut;
+
+    let sizes = capacities(ranks, per_node);
+    candidates.push(Candidate::new(
+        &graph,
+        recursive_bisection(&graph, &sizes, 1, 0),
+    ));
+    if effort == Effort::Quick {
+        return Order::from_parts(&best(&candidates).part_of, per_node);
+    }
+    search(&graph, &sizes, work_for(ranks), &mut candidates);
+    let least = best(&candidates).cut;
+    let limit = ceiling.min(least + least / NEAR_EQUAL);
+    let near_equal = candidates
+        .into_iter()
+        .filter(|candidate| candidate.cut <= limit);
+    let (_, part_of) = near_equal
+        .map(|candidate| relieve_worst_part(&graph, candidate.part_of, sizes.len(), limit))
+        .min_by_key(|(badness, _)| *badness)
+        .expect("the best is within the limit");
+    Order::from_parts(&part_of, per_node)
+}
+
+/// The search's budget in proposed moves: a second or two from 1,000 ranks on, and slowly more.
+fn work_for(ranks: usize) -> u64 {
+    let ranks = ranks as u64;
+    (ranks * ranks * 4000).min(400_000_000) + (ranks * 12_000).min(2_000_000_000)
+}
+
+/// The first of those with the least cut.
+fn best(candidates: &[Candidate]) -> &Candidate {
+    candidates
+        .iter()
+        .min_by_key(|candidate| candidate.cut)
+        .expect("there is always a candidate")
+}
+
+/// Adds better candidates: more bisections, annealed copies of the best, and those regrouped.
+fn search(graph: &Graph, sizes: &[usize], work: u64, candidates: &mut Vec<Candidate>) {
+    let parts = sizes.len();
+    let bisection_work = 60 * graph.size() as u64 * u64::from(parts.ilog2() + 1);
+    let tries = (work / 8 / bisection_work).min(16) as usize;
+    if tries > 0 {
+        candidates.push(Candidate::new(
+            graph,
+            recursive_bisection(graph, sizes, tries, 1),
+        ));
+    }
+    let mut left = work;
+    if graph.len() * parts <= MAX_ANNEALED_TABLE {
+        let heats = [0.1, 0.15, 0.2, 0.3];
+        let share = work / 2;
+        left -= share;
+        let start = best(candidates);
+        let annealed = heats.into_par_iter().enumerate().map(|(seed, heat)| {
+            let schedule = Schedule {
+                heat,
+                work: share / heats.len() as u64,
+            };
+            Candidate::new(
+                graph,
+                anneal(graph, &start.part_of, parts, schedule, seed as u64),
+            )
+        });
+        let annealed: Vec<_> = annealed.collect();
+        candidates.extend(annealed);
+    }
+    if graph.len() <= MAX_TABU_VERTICES {
+        let searched = tabu_search(graph, &best(candidates).part_of, parts, work / 4, 0);
+        candidates.push(Candidate::new(graph, searched));
+    }
+    let mut part_of = best(candidates).part_of.clone();
+    regroup(graph, &mut part_of, parts, left, 0);
+    candidates.push(Candidate::new(graph, part_of));
+}
+
+/// Swaps vertices out of the part with the heaviest boundary, while the cut stays within `limit`.
+/// Returns the partition after its badness: the worst part's boundary plus the mean part's.
+fn relieve_worst_part(
+    graph: &Graph,
+    part_of: Vec<u32>,
+    parts: usize,
+    limit: i64,
+) -> (i128, Vec<u32>) {
+    const WORK: u64 = 5_000_000;
+    const PARTNERS: usize = 8;
+    let mut swapper = Swapper::new(graph, part_of, parts);
+    let mut boundaries: Vec<i64> = (0..parts).map(|part| swapper.boundary(part)).collect();
+    let badness = |boundaries: &[i64]| {
+        let worst = boundaries.iter().copied().max().unwrap_or(0);
+        i128::from(worst) * parts as i128 + i128::from(boundaries.iter().sum::<i64>())
+    };
+    let mut best = (badness(&boundaries), swapper.part_of.clone());
+    swapper.work = 0;
+    'relief: while swapper.work < WORK {
+        let worst = (0..parts)
+            .max_by_key(|&part| boundaries[part])
+            .expect("there are parts");
+        swapper.work += parts as u64;
+        let (allowance, mut swaps) = (limit - swapper.cut, Vec::new());
+        let lightest = (0..parts).k_smallest_by_key(PARTNERS, |&part| (boundaries[part], part));
+        let partners = swapper
+            .neighbours(worst, PARTNERS)
+            .into_iter()
+            .chain(lightest)
+            .unique();
+        for other in partners.filter(|&other| other != worst) {
+            swapper.for_each_swap(worst, other, |swap| {
+                swaps.extend((swap.loss <= allowance).then_some((other, swap)))
+            });
+        }
+        swaps.sort_by_key(|(_, swap)| swap.loss);
+        for (other, swap) in swaps {
+            let undo = swapper.apply(swap);
+            let after = [swapper.boundary(worst), swapper.boundary(other)];
+            if after[0].max(after[1]) < boundaries[worst] {
+                [boundaries[worst], boundaries[other]] = after;
+                if badness(&boundaries) < best.0 {
+                    best = (badness(&boundaries), swapper.part_of.clone());
+                }
+                continue 'relief;
+            }
+            swapper.apply(undo);
+            if swapper.work >= WORK {
+                break;
+            }
+        }
+        break;
+    }
+    best
+}
+
+/// Rearranges the ranks within each node so that least passes between its domains.
+///
+/// `domains` counts the domains in a node at each level, outermost first: `[2, 8]` is two sockets
+/// with four NUMA domains each. A domain is a run of slots, as in [`Order::domains`].
+pub fn arrange_domains(
+    matrix: &Matrix,
+    order: &Order,
+    per_node: usize,
+    domains: &[usize],
+) -> Order {
+    let graph = Graph::new(matrix);
+    let mut ranks = order.ranks().to_vec();
+    let mut outer = 1;
+    for &inner in domains {
+        let mut slots: Vec<(usize, u32)> = ranks.into_iter().enumerate().collect();
+        let work_per_rank = (work_for(slots.len()) / 8 / slots.len().max(1) as u64).min(20_000);
+        slots
+            .par_chunk_by_mut(|a, b| a.0 * outer / per_node == b.0 * outer / per_node)
+            .for_each(|slots| {
+                let domains =
+                    slots.chunk_by(|a, b| a.0 * inner / per_node == b.0 * inner / per_node);
+                let sizes: Vec<usize> = domains.map(<[_]>::len).collect();
+                let ranks: Vec<u32> = slots.iter().map(|slot| slot.1).collect();
+                for (slot, rank) in
+                    slots
+                        .iter_mut()
+                        .zip(divide(&graph, &ranks, &sizes, work_per_rank))
+                {
+                    slot.1 = rank;
+                }
+            });
+        ranks = slots.into_iter().map(|slot| slot.1).collect();
+        outer = inner;
+    }
+    Order(ranks)
+}
+
+/// The ranks in runs of these sizes, with no more between the runs than there is now.
+fn divide(graph: &Graph, ranks: &[u32], sizes: &[usize], work_per_rank: u64) -> Vec<u32> {
+    if sizes.len() == 1 || sizes.len() == ranks.len() {
+        return ranks.to_vec();
+    }
+    let runs = (0..)
+        .zip(sizes)
+        .flat_map(|(run, &size)| std::iter::repeat_n(run, size));
+    let mut placed: Vec<(u32, u32)> = ranks.iter().copied().zip(runs).collect();
+    placed.sort_unstable();
+    let (vertices, now): (Vec<u32>, Vec<u32>) = placed.into_iter().unzip();
+    let graph = graph.among(&vertices);
+    let mut candidates = vec![
+        Candidate::new(&graph, now),
+        Candidate::new(&graph, recursive_bisection(&graph, sizes, 2, 0)),
+    ];
+    let mut part_of = best(&candidates).part_of.clone();
+    regroup(
+        &graph,
+        &mut part_of,
+        sizes.len(),
+        work_per_rank * ranks.len() as u64,
+        0,
+    );
+    candidates.push(Candidate::new(&graph, part_of));
+    let mut placed: Vec<_> = best(&candidates).part_of.iter().zip(vertices).collect();
+    placed.sort_unstable();
+    placed.into_iter().map(|(_, rank)| rank).collect()
+}

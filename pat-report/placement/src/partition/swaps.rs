@@ -1,0 +1,119 @@
+//! Exchanges of one vertex for another, priced by what they do to the cut.
+
+use crate::graph::Graph;
+use crate::order::members;
+
+/// An exchange of two vertices of different parts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Swap {
+    pub(crate) leaving: u32,
+    pub(crate) entering: u32,
+    /// By how much the cut grows.
+    pub(crate) loss: i64,
+}
+
+/// A partition that changes by swaps, and counts the work of pricing them.
+pub(crate) struct Swapper<'a> {
+    graph: &'a Graph,
+    pub(crate) part_of: Vec<u32>,
+    pub(crate) members: Vec<Vec<u32>>,
+    pub(crate) cut: i64,
+    pub(crate) work: u64,
+}
+
+impl<'a> Swapper<'a> {
+    pub(crate) fn new(graph: &'a Graph, part_of: Vec<u32>, parts: usize) -> Self {
+        Self {
+            graph,
+            members: members(&part_of, parts),
+            cut: graph.cut(&part_of),
+            part_of,
+            work: 0,
+        }
+    }
+
+    /// Up to `count` other parts, those with most weight to this one first.
+    pub(crate) fn neighbours(&mut self, part: usize, count: usize) -> Vec<usize> {
+        let mut weights = std::collections::BTreeMap::new();
+        for (other, weight) in self.members[part]
+            .iter()
+            .flat_map(|&vertex| self.graph.edges(vertex))
+        {
+            *weights
+                .entry(self.part_of[other as usize] as usize)
+                .or_insert(0) -= weight;
+            self.work += 4;
+        }
+        weights.remove(&part);
+        let mut parts: Vec<usize> = weights.keys().copied().collect();
+        parts.sort_by_key(|part| weights[part]);
+        parts.truncate(count);
+        parts
+    }
+
+    /// Calls `visit` with every swap between two parts.
+    pub(crate) fn for_each_swap(&mut self, part: usize, other: usize, mut visit: impl FnMut(Swap)) {
+        let (leaving, entering) = (self.move_losses(part, other), self.move_losses(other, part));
+        self.work += (leaving.len() * entering.len()) as u64;
+        let mut between = vec![0; entering.len()];
+        for (&vertex, loss) in self.members[part].iter().zip(leaving) {
+            between.fill(0);
+            for (neighbour, weight) in self.graph.edges(vertex) {
+                if self.part_of[neighbour as usize] as usize == other {
+                    between[self.members[other].partition_point(|&member| member < neighbour)] =
+                        weight;
+                }
+            }
+            for (place, &partner) in self.members[other].iter().enumerate() {
+                visit(Swap {
+                    leaving: vertex,
+                    entering: partner,
+                    loss: loss + entering[place] + 2 * between[place],
+                });
+            }
+        }
+    }
+
+    /// By how much the cut grows if each vertex of a part, alone, moves to another.
+    fn move_losses(&mut self, from: usize, to: usize) -> Vec<i64> {
+        let loss = |&vertex: &u32| {
+            self.work += self.graph.neighbours(vertex).len() as u64;
+            let change = |(other, weight): (u32, i64)| {
+                let part = self.part_of[other as usize] as usize;
+                weight * (i64::from(part == from) - i64::from(part == to))
+            };
+            self.graph.edges(vertex).map(change).sum()
+        };
+        self.members[from].iter().map(loss).collect()
+    }
+
+    /// Makes the swap, and returns the one that undoes it.
+    pub(crate) fn apply(&mut self, swap: Swap) -> Swap {
+        for (old, new) in [(swap.leaving, swap.entering), (swap.entering, swap.leaving)] {
+            let members = &mut self.members[self.part_of[old as usize] as usize];
+            members.retain(|&member| member != old);
+            members.insert(members.partition_point(|&member| member < new), new);
+        }
+        self.part_of
+            .swap(swap.leaving as usize, swap.entering as usize);
+        self.cut += swap.loss;
+        Swap {
+            leaving: swap.entering,
+            entering: swap.leaving,
+            loss: -swap.loss,
+        }
+    }
+
+    /// The weight of the edges that leave a part.
+    pub(crate) fn boundary(&mut self, part: usize) -> i64 {
+        let members = &self.members[part];
+        self.work += members
+            .iter()
+            .map(|&vertex| self.graph.neighbours(vertex).len() as u64)
+            .sum::<u64>();
+        members
+            .iter()
+            .map(|&vertex| self.graph.leaving(vertex, &self.part_of))
+            .sum()
+    }
+}
