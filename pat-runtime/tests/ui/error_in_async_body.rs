@@ -1,0 +1,8 @@
+use pat_runtime::pat_region;
+
+#[pat_region]
+async fn sweep() {
+    let _count: u8 = "one";
+}
+
+fn main() {}

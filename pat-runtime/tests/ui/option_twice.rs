@@ -1,0 +1,6 @@
+use pat_runtime::pat_region;
+
+#[pat_region(flops = 1, flops = 2)]
+fn sweep() {}
+
+fn main() {}

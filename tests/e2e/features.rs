@@ -1,0 +1,83 @@
+//! When annotations record, and when they leave no trace.
+
+use std::fs;
+
+use pat_tests::{EXPERIMENT, Run, Sandbox, cargo, program, repository};
+
+#[test]
+fn a_library_records_in_a_program_that_asks() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .command(program("regions"))
+        .arg("library")
+        .succeeds();
+    assert_eq!(
+        sandbox
+            .report("-O calltree")
+            .calls("the library's triangle / the library's sum"),
+        1.0
+    );
+}
+
+#[test]
+fn a_library_compiles_away_in_a_program_that_does_not() {
+    let built = cargo("features")
+        .args(["build", "-p", "pat-test-library"])
+        .succeeds();
+    assert!(!built.stderr.contains("warning"), "{}", built.stderr);
+    let (sandbox, silent) = (
+        Sandbox::new(),
+        repository().join("target/features/debug/pat-test-library"),
+    );
+    let outcome = sandbox.command(&silent).succeeds();
+    assert_eq!(
+        (outcome.stdout.as_str(), outcome.stderr.as_str()),
+        ("10\n", "")
+    );
+    assert!(sandbox.files("").is_empty());
+    let holds = |file, text| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
+    for trace in ["the library's sum", "PAT_RT_", "MPI_Send"] {
+        assert!(
+            holds(program("regions"), trace) && !holds(silent.clone(), trace),
+            "{trace}"
+        );
+    }
+}
+
+fn assert_silent_until_asked(runner: &str, show_output: &[&str]) {
+    let run = |variables: &[(&str, std::path::PathBuf)]| {
+        let mut tests = cargo("features");
+        tests.args(runner.split(' ')).args([
+            "-p",
+            "pat-test-library",
+            "--features",
+            "pat-runtime/record",
+        ]);
+        tests
+            .args(show_output)
+            .envs(variables.iter().cloned())
+            .succeeds()
+    };
+    let silent = run(&[]);
+    assert!(silent.stdout.contains("test sums ... ok"), "{silent:?}");
+    assert!(!(silent.stdout + &silent.stderr).contains("pat: "));
+
+    let sandbox = Sandbox::new();
+    assert!(
+        run(&[("PAT_RT_EXPDIR_NAME", sandbox.path(EXPERIMENT))])
+            .stderr
+            .contains("pat: experiment")
+    );
+    assert_eq!(sandbox.report("").calls("USER / the library's sum"), 1.0);
+}
+
+#[test]
+fn cargo_test_writes_nothing_unless_a_variable_is_set() {
+    assert_silent_until_asked("test", &["--", "--nocapture"]);
+}
+
+#[test]
+#[ignore = "nextest takes minutes to install"]
+fn nextest_writes_nothing_unless_a_variable_is_set() {
+    assert_silent_until_asked("nextest run", &["--no-capture"]);
+}

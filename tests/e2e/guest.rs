@@ -1,0 +1,110 @@
+//! The runtime as a guest in someone else's process. The program's allocator is itself a region.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use pat_tests::{EXPERIMENT, Run, Sandbox, program};
+
+/// Starts a program, and waits until it has printed `ready` this many times.
+pub(crate) fn start(command: &mut Command, ready: usize) -> Child {
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert_eq!(
+        lines
+            .filter(|line| line.as_ref().unwrap() == "ready")
+            .take(ready)
+            .count(),
+        ready
+    );
+    child
+}
+
+pub(crate) fn signal(mut child: Child, signal: i32) -> std::process::ExitStatus {
+    // SAFETY: it has no preconditions, and the child is ours until it is waited for.
+    unsafe { libc::kill(child.id() as i32, signal) };
+    child.wait().unwrap()
+}
+
+fn guest(sandbox: &Sandbox, case: &str) -> Command {
+    let mut command = sandbox.command(program("guest"));
+    command.arg(case);
+    command
+}
+
+#[test]
+fn sigterm_saves_the_run_and_still_kills() {
+    let sandbox = Sandbox::new();
+    let child = start(&mut guest(&sandbox, "wait"), 1);
+    std::thread::sleep(Duration::from_millis(100));
+    assert_eq!(signal(child, libc::SIGTERM).signal(), Some(libc::SIGTERM));
+    let report = sandbox.report("");
+    assert_eq!(report.calls("USER / work"), 5.0);
+    assert!(report.time("USER / stuck") >= 0.099);
+    assert_eq!(report.ranks_and_completeness(), (1, false));
+}
+
+#[test]
+fn the_programs_own_handler_is_what_it_sees_and_still_runs() {
+    let sandbox = Sandbox::new();
+    let child = start(&mut guest(&sandbox, "handler"), 1);
+    assert_eq!(signal(child, libc::SIGTERM).code(), Some(42));
+    assert_eq!(sandbox.report("").calls("USER / work"), 6.0);
+}
+
+#[test]
+fn timed_snapshots_survive_sigkill_in_two_files() {
+    let sandbox = Sandbox::new();
+    let child = start(
+        guest(&sandbox, "wait").env("PAT_RT_FLUSH_INTERVAL", "0.02"),
+        1,
+    );
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while sandbox.files(EXPERIMENT).len() < 2 || {
+        let report = sandbox.report("");
+        !report.has("USER / stuck") || report.time("USER / stuck") < 0.2
+    } {
+        assert!(Instant::now() < deadline);
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    signal(child, libc::SIGKILL);
+    assert_eq!(sandbox.files(EXPERIMENT).len(), 2);
+    let report = sandbox.report("");
+    assert!(report.time("USER / stuck") >= 0.2);
+    assert_eq!(report.ranks_and_completeness(), (1, false));
+}
+
+#[test]
+fn errno_is_kept_with_and_without_counters() {
+    for counters in ["", "1,page-faults"] {
+        let sandbox = Sandbox::new();
+        guest(&sandbox, "errno")
+            .env("PAT_RT_HWPC", counters)
+            .succeeds();
+        assert_eq!(sandbox.report("").calls("USER / work"), 2.0);
+    }
+}
+
+#[test]
+fn a_forked_child_records_nothing() {
+    let sandbox = Sandbox::new();
+    guest(&sandbox, "fork").succeeds();
+    assert_eq!(sandbox.files(EXPERIMENT).len(), 1);
+    assert_eq!(sandbox.report("").calls("USER / work"), 2.0);
+}
+
+#[test]
+fn a_program_may_close_all_descriptors_and_change_directory() {
+    let sandbox = Sandbox::new();
+    let outcome = guest(&sandbox, "daemon")
+        .env("PAT_RT_HWPC", "page-faults")
+        .succeeds();
+    assert!(
+        outcome.warnings()[0].contains("counters are missing"),
+        "{outcome:?}"
+    );
+    let report = sandbox.report("-O profile");
+    assert_eq!(report.calls("USER / work"), 2.0);
+    assert!(report.row("USER / work")["counters"]["page-faults"].is_null());
+}

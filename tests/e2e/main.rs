@@ -1,0 +1,8 @@
+//! End-to-end tests. Those marked `#[ignore]` need root or minutes; `tests/run --all` runs them.
+
+mod features;
+mod files;
+mod guest;
+mod lammps;
+mod mpi_job;
+mod regions;

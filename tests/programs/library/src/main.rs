@@ -1,0 +1,5 @@
+//! Uses the library without asking for recording.
+
+fn main() {
+    println!("{}", pat_test_library::triangle(4));
+}

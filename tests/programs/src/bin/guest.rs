@@ -1,0 +1,100 @@
+//! Does what could bring a profiler and its host into conflict. The argument picks the case.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ffi::c_int;
+use std::time::Duration;
+use std::{io, mem, ptr, thread};
+
+use pat_runtime::{pat_region, region};
+
+struct AnnotatedAllocator;
+
+// SAFETY: `System` does the work.
+unsafe impl GlobalAlloc for AnnotatedAllocator {
+    #[pat_region(name = "alloc")]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: AnnotatedAllocator = AnnotatedAllocator;
+
+#[pat_region(name = "work")]
+fn work() {}
+
+fn wait_for_a_signal() {
+    (0..5).for_each(|_| work());
+    let _stuck = region!("stuck");
+    println!("ready");
+    thread::sleep(Duration::from_secs(120));
+}
+
+extern "C" fn leave_with_42(_: c_int) {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(42) };
+}
+
+fn handle_sigterm() {
+    work();
+    let handler = leave_with_42 as extern "C" fn(c_int) as libc::sighandler_t;
+    // SAFETY: the handler is safe in a signal, and zero is a valid action.
+    unsafe {
+        assert_eq!(libc::signal(libc::SIGTERM, handler), libc::SIG_DFL);
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(libc::SIGTERM, ptr::null(), &mut action);
+        assert_eq!(action.sa_sigaction, handler);
+    }
+    wait_for_a_signal();
+}
+
+fn keep_errno() {
+    let check = || {
+        // SAFETY: each thread has a valid place for `errno`.
+        unsafe { *libc::__errno_location() = libc::EDOM };
+        work();
+        assert_eq!(io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+    };
+    check();
+    thread::spawn(check).join().unwrap();
+}
+
+fn fork() {
+    work();
+    // SAFETY: the child only runs a region and exits.
+    unsafe {
+        if libc::fork() == 0 {
+            (0..100).for_each(|_| work());
+            libc::exit(0);
+        }
+        let mut status = 1;
+        libc::wait(&mut status);
+        assert_eq!(status, 0);
+    }
+    work();
+}
+
+fn close_all_descriptors() {
+    work();
+    // SAFETY: the program holds no descriptor above the standard ones.
+    (3..4096).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+    std::env::set_current_dir("/").unwrap();
+    work();
+}
+
+fn main() {
+    match std::env::args().nth(1).unwrap().as_str() {
+        "wait" => wait_for_a_signal(),
+        "handler" => handle_sigterm(),
+        "errno" => keep_errno(),
+        "fork" => fork(),
+        "daemon" => close_all_descriptors(),
+        other => panic!("no case {other}"),
+    }
+}

@@ -1,0 +1,57 @@
+//! Builds the commands and the Rust programs, so that a test never runs a stale one.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::Run;
+
+/// The top of the checkout.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A file below `tests/programs`.
+pub fn source(name: &str) -> PathBuf {
+    repository().join("tests/programs").join(name)
+}
+
+/// Cargo, in the checkout, building into `target/<folder>`.
+pub fn cargo(folder: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository());
+    cargo.env("CARGO_TARGET_DIR", target(folder));
+    cargo
+}
+
+pub(crate) fn target(folder: &str) -> PathBuf {
+    repository().join("target").join(folder)
+}
+
+/// Benchmarks get optimized programs.
+pub(crate) const PROFILE: &str = if cfg!(debug_assertions) {
+    "debug"
+} else {
+    "release"
+};
+
+/// Builds the binaries that `selection` picks, and returns their folder.
+pub(crate) fn binaries(mut cargo: Command, folder: &str, selection: &[&str]) -> PathBuf {
+    cargo.args(["build", "--bins"]).args(selection);
+    cargo
+        .args((PROFILE == "release").then_some("--release"))
+        .succeeds();
+    target(folder).join(PROFILE)
+}
+
+static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| binaries(cargo(""), "", &["--workspace"]));
+
+/// One of pat's commands.
+pub fn command_path(name: &str) -> PathBuf {
+    WORKSPACE.join(name)
+}
+
+/// A program of `tests/programs` or `examples` that needs no MPI.
+pub fn program(name: &str) -> PathBuf {
+    WORKSPACE.join(name)
+}

@@ -1,0 +1,148 @@
+//! The MPI libraries to test with: Debian's two, or those whose prefixes `PAT_TEST_MPI` lists.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, OnceLock};
+
+use crate::{Run, Sandbox, build};
+
+/// Whose launcher and ABI a library has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    /// Open MPI.
+    OpenMpi,
+    /// MPICH. Its ranks spin while they wait, so keep to few ranks and calls.
+    Mpich,
+}
+
+/// One installed MPI.
+#[derive(Debug)]
+pub struct Mpi {
+    /// A word for messages and folders.
+    pub name: String,
+    /// Its kind.
+    pub family: Family,
+    /// Empty for the `PATH`.
+    bin: PathBuf,
+    suffix: String,
+    rust_programs: OnceLock<PathBuf>,
+}
+
+static DEBIAN: LazyLock<[Mpi; 2]> = LazyLock::new(|| {
+    [("openmpi", Family::OpenMpi), ("mpich", Family::Mpich)].map(|(name, family)| Mpi {
+        name: name.into(),
+        family,
+        bin: PathBuf::new(),
+        suffix: format!(".{name}"),
+        rust_programs: OnceLock::new(),
+    })
+});
+
+static CHOSEN: LazyLock<Option<Vec<Mpi>>> = LazyLock::new(|| {
+    Some(
+        env::split_paths(&env::var_os("PAT_TEST_MPI")?)
+            .map(Mpi::at)
+            .collect(),
+    )
+});
+
+impl Mpi {
+    /// Each library in turn, named in the test's output.
+    pub fn each() -> impl Iterator<Item = &'static Self> {
+        let all = CHOSEN.as_deref().unwrap_or(&*DEBIAN);
+        all.iter().inspect(|mpi| println!("under {}", mpi.name))
+    }
+
+    /// Debian's Open MPI, which its applications are built for.
+    pub fn open_mpi() -> &'static Self {
+        &DEBIAN[0]
+    }
+
+    fn at(prefix: PathBuf) -> Self {
+        let bin = prefix.join("bin");
+        Self {
+            name: format!("mpi-{}", prefix.file_name().unwrap().display()),
+            family: if bin.join("ompi_info").exists() {
+                Family::OpenMpi
+            } else {
+                Family::Mpich
+            },
+            bin,
+            suffix: String::new(),
+            rust_programs: OnceLock::new(),
+        }
+    }
+
+    /// One of its commands, such as `mpicc`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.bin.join(format!("{name}{}", self.suffix))
+    }
+
+    /// Its launcher, which is stopped if the job hangs. Add `-n` and the program.
+    pub fn launcher(&self, sandbox: &Sandbox) -> Command {
+        let mut command = sandbox.command("timeout");
+        command
+            .args(["--kill-after=10", "300"])
+            .arg(self.tool("mpirun"));
+        if self.family == Family::OpenMpi {
+            command.args(
+                "--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+                    .split(' '),
+            );
+            // Launchers that start at once race to make a shared folder.
+            command.env("TMPDIR", sandbox.path(""));
+        }
+        command
+    }
+
+    /// Its launcher with `-n`. Add the program.
+    pub fn run(&self, sandbox: &Sandbox, ranks: u32) -> Command {
+        let mut command = self.launcher(sandbox);
+        command.args(["-n", &ranks.to_string()]);
+        command
+    }
+
+    /// Builds a C, C++ or Fortran file below `tests/programs` into the sandbox.
+    pub fn compile(&self, sandbox: &Sandbox, file: &str, options: &[&str]) -> PathBuf {
+        let compiler = match Path::new(file).extension().and_then(|it| it.to_str()) {
+            Some("c") => "mpicc",
+            Some("cpp") => "mpicxx",
+            _ => "mpifort",
+        };
+        let program = sandbox.path(Path::new(file).file_stem().unwrap());
+        let mut command = sandbox.command(self.tool(compiler));
+        for prefix in ["OMPI", "MPICH"] {
+            let compilers = [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")];
+            command.envs(compilers.map(|(kind, name)| (format!("{prefix}_{kind}"), name)));
+        }
+        command
+            .args(["-g", "-O1", "-o"])
+            .args([&program, &build::source(file)]);
+        command.args(options).succeeds();
+        program
+    }
+
+    /// Cargo, set to build the `mpi` crate for this library. That crate does not notice a change of
+    /// library, so each has its own target folder.
+    pub fn cargo(&self) -> Command {
+        let mut cargo = build::cargo(&self.name);
+        cargo.env("MPICC", self.tool("mpicc"));
+        cargo
+    }
+
+    /// A program of `tests/programs` or `examples` that uses the `mpi` crate.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let selection = [
+            "-p",
+            "pat-examples",
+            "-p",
+            "pat-test-programs",
+            "--features",
+            "mpi",
+        ];
+        self.rust_programs
+            .get_or_init(|| build::binaries(self.cargo(), &self.name, &selection))
+            .join(name)
+    }
+}

@@ -1,0 +1,144 @@
+//! A scratch folder, and the commands that run in it.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::{env, fs};
+
+use crate::{Matrix, Report, command_path};
+
+/// The experiment that programs in a [`Sandbox`] write.
+pub const EXPERIMENT: &str = "experiment";
+
+/// A folder that is removed when the test ends.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    /// Makes an empty one.
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A path inside it.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs here, with pat's commands on the `PATH`, and records into [`EXPERIMENT`].
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PAT_RT_"))
+        {
+            command.env_remove(name);
+        }
+        let inherited = env::var_os("PATH").unwrap();
+        let path = [command_path("")]
+            .into_iter()
+            .chain(env::split_paths(&inherited));
+        command.env("PATH", env::join_paths(path).unwrap());
+        command.env("PAT_RT_EXPDIR_NAME", EXPERIMENT);
+        command.current_dir(&self.0).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs `pat_report` on [`EXPERIMENT`]. `options` are split at spaces.
+    pub fn pat_report(&self, options: &str) -> Outcome {
+        self.command("pat_report")
+            .args(options.split_whitespace())
+            .arg(EXPERIMENT)
+            .succeeds()
+    }
+
+    /// The tables that `options` ask for, with all rows.
+    pub fn report(&self, options: &str) -> Report {
+        Report::parse(&self.pat_report(&format!("-T -f json {options}")).stdout)
+    }
+
+    /// The bytes that each rank sent to each other, point to point.
+    pub fn matrix(&self) -> Matrix {
+        crate::report::parse_matrix(&self.pat_report("-O mpi_matrix -f mtx").stdout)
+    }
+
+    /// All files below `folder`, sorted; none if it does not exist.
+    pub fn files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let paths = entries.map(|entry| entry.unwrap().path());
+        let mut files: Vec<_> = paths
+            .flat_map(|it| {
+                if it.is_dir() {
+                    self.files(it)
+                } else {
+                    vec![it]
+                }
+            })
+            .collect();
+        files.sort();
+        files
+    }
+}
+
+/// What a command left behind.
+#[derive(Debug)]
+pub struct Outcome {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// The lines that the runtime printed, other than the experiment's path.
+    pub fn warnings(&self) -> Vec<&str> {
+        let ours = self
+            .stderr
+            .lines()
+            .filter_map(|line| line.strip_prefix("pat: "));
+        ours.filter(|line| !line.starts_with("experiment: "))
+            .collect()
+    }
+}
+
+/// Runs a command to its end.
+pub trait Run {
+    /// With any status.
+    fn ends(&mut self) -> Outcome;
+    /// Panics unless the status is 0.
+    fn succeeds(&mut self) -> Outcome;
+}
+
+impl Run for Command {
+    #[track_caller]
+    fn ends(&mut self) -> Outcome {
+        let output = self
+            .output()
+            .unwrap_or_else(|error| panic!("{self:?}: {error}; run tests/setup"));
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+        Outcome {
+            status: output.status,
+            stdout,
+            stderr,
+        }
+    }
+
+    #[track_caller]
+    fn succeeds(&mut self) -> Outcome {
+        let outcome = self.ends();
+        let Outcome {
+            status,
+            stdout,
+            stderr,
+        } = &outcome;
+        assert!(status.success(), "{self:?}: {status}\n{stdout}\n{stderr}");
+        outcome
+    }
+}
