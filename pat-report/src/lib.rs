@@ -1,1 +1,18 @@
 //! Loads experiments, analyses them and renders the tables.
+
+mod command;
+mod engine;
+pub mod experiment;
+mod header;
+mod help;
+mod load;
+mod query;
+mod render;
+pub mod request;
+pub mod settings;
+pub mod table;
+mod tables;
+pub mod usage;
+mod words;
+
+pub use command::pat_report;

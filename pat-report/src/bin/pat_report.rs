@@ -1,12 +1,5 @@
 //! Reports on an experiment.
 
-use clap::Parser;
-
-/// Reports on an experiment.
-#[derive(Parser)]
-#[command(name = "pat_report", version)]
-struct Arguments {}
-
-fn main() {
-    Arguments::parse();
+fn main() -> std::process::ExitCode {
+    pat_report::pat_report()
 }

@@ -1,0 +1,115 @@
+//! What a reader must know about a table of the engine.
+
+use super::{OVERHEAD_MARK, Selection, UNTRUSTED_OVERHEAD, WORKER_MARK};
+use crate::experiment::Group;
+use crate::query::{Dimension, Quantity, Query, Threads};
+use crate::table::Row;
+use crate::words;
+
+pub(super) fn explain(
+    all: &Selection<'_>,
+    query: &Query,
+    rows: &[Row],
+    hidden: usize,
+) -> Vec<String> {
+    let has = |wanted: fn(Quantity) -> bool| {
+        query
+            .columns
+            .iter()
+            .any(|it| it.in_text && wanted(it.measure.formula.quantity()))
+    };
+    let has_time = has(|quantity| quantity == Quantity::Time);
+    let is_marked = |mark| has_time && rows.iter().any(|row| row.marks.contains(mark));
+    let mut notes = vec![summary(all, query, hidden)];
+    if !query.view.filter.settings.is_empty() {
+        notes.push(format!(
+            "All figures, Total too, cover only what passes {}.",
+            query.view.filter.settings.join(" and ")
+        ));
+    }
+    if is_marked(WORKER_MARK) {
+        notes.push(format!(
+            "{WORKER_MARK} Ran on worker threads: the time is that of each PE's busiest thread, and is not part of \
+             the group or Total, which are the main thread's. `-s th=ALL` shows each thread."
+        ));
+    }
+    if is_marked(OVERHEAD_MARK) {
+        notes.push(format!(
+            "{OVERHEAD_MARK} Too short to trust: measuring took over {:.0}% of the time. `-O overhead` has the figures.",
+            100.0 * UNTRUSTED_OVERHEAD
+        ));
+    }
+    let has_mpi = all.groups().any(|group| group == Group::Mpi);
+    if has(Quantity::is_traffic) && has_mpi {
+        notes.extend(uncounted_messages(all));
+    }
+    if query.with_source
+        || [Dimension::Callers, Dimension::Source, Dimension::Line]
+            .iter()
+            .any(|&it| query.shows(it))
+    {
+        let needs_lines = query.with_source || !query.shows(Dimension::Callers);
+        notes.extend(
+            all.experiment
+                .paths
+                .symbol_problems(needs_lines)
+                .into_iter()
+                .map(String::from),
+        );
+    }
+    notes
+}
+
+fn summary(all: &Selection<'_>, query: &Query, hidden: usize) -> String {
+    let mut sentences = vec![match all.ranks.len() {
+        1 => format!("Figures are those of PE {}.", all.ranks[0].number),
+        ranks => format!(
+            "Figures are {} over {} PEs.",
+            query.view.ranks.noun(),
+            words::grouped(ranks as f64, 0)
+        ),
+    }];
+    match query.view.threads {
+        Threads::Busiest => {}
+        Threads::Main => sentences.push("Times are the main thread's.".into()),
+        Threads::All(how) => {
+            sentences.push(format!("Times are {} over each PE's threads.", how.noun()))
+        }
+    }
+    if !query.view.subtracts_overhead {
+        sentences.push("They include the recorder's overhead.".into());
+    }
+    let limits = query
+        .columns
+        .iter()
+        .filter_map(|it| Some((it.measure.heading, it.threshold.filter(|&it| it > 0.0)?)));
+    let limits: Vec<_> = limits
+        .map(|(heading, limit)| format!("{} > {limit}", heading.replace('\n', " ")))
+        .collect();
+    if hidden > 0 && !limits.is_empty() {
+        sentences.push(format!(
+            "Only rows with {} are shown; -T shows all.",
+            limits.join(" and ")
+        ));
+    }
+    sentences.join(" ")
+}
+
+fn uncounted_messages(all: &Selection<'_>) -> Option<String> {
+    let uncounted: Vec<u32> = all
+        .ranks
+        .iter()
+        .filter(|rank| !rank.counts_messages())
+        .map(|rank| rank.number)
+        .collect();
+    let partly = || {
+        format!(
+            "Message figures leave out {}, whose messages are not known.",
+            words::pes(uncounted.clone())
+        )
+    };
+    all.experiment
+        .why_no_messages()
+        .map(String::from)
+        .or_else(|| (!uncounted.is_empty()).then(partly))
+}

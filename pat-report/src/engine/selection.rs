@@ -1,0 +1,290 @@
+//! The part of an experiment that a row stands for, and its figures.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use pat_format::records::{SIZE_BINS, Traffic};
+
+use super::stat::Stat;
+use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Thread};
+use crate::query::Quantity::{self, *};
+use crate::query::{Aggregate, Threads, View};
+
+#[derive(Clone)]
+pub(crate) struct Selection<'a> {
+    pub(crate) experiment: &'a Experiment,
+    pub(crate) view: &'a View,
+    /// Sorted.
+    pub(crate) paths: Arc<[PathId]>,
+    pub(crate) ranks: Arc<[&'a Rank]>,
+    pub(crate) thread: Option<u32>,
+    pub(crate) size_bin: Option<u8>,
+    /// Whether it is a function or a part of one, rather than a group or Total.
+    pub(crate) is_function: bool,
+}
+
+/// Each quantity over the ranks of a selection.
+#[derive(Clone, Default)]
+pub(crate) struct Figures {
+    quantities: [Stat; Quantity::COUNT],
+    pub(crate) size_bins: [Stat; SIZE_BINS],
+    /// Whether the time of some rank is that of a worker thread.
+    pub(crate) is_of_workers: bool,
+}
+
+impl Figures {
+    pub(crate) fn of(&self, quantity: Quantity) -> &Stat {
+        &self.quantities[quantity as usize]
+    }
+
+    fn add(&mut self, quantity: Quantity, value: f64) {
+        self.quantities[quantity as usize].add(value);
+    }
+
+    /// The same, with the time of each rank's busiest thread.
+    pub(super) fn of_busiest(&self) -> Self {
+        let mut figures = self.clone();
+        figures.quantities[Time as usize] = *self.of(BusiestTime);
+        figures
+    }
+}
+
+/// One thread's seconds.
+#[derive(Clone, Copy, Default)]
+struct Times {
+    shown: f64,
+    raw: f64,
+    overhead: f64,
+}
+
+/// The nodes that a selection's paths have in a shape. Most ranks have the shape of the one before.
+#[derive(Default)]
+pub(super) struct NodeCache<'a> {
+    shape: Option<&'a Shape>,
+    nodes: Vec<usize>,
+}
+
+impl<'a> NodeCache<'a> {
+    pub(super) fn nodes(&mut self, thread: &'a Thread, paths: &[PathId]) -> &[usize] {
+        if !self
+            .shape
+            .is_some_and(|shape| std::ptr::eq(shape, &*thread.shape))
+        {
+            (self.shape, self.nodes) = (Some(&*thread.shape), thread.shape.nodes_of(paths));
+        }
+        let idle = self
+            .nodes
+            .first()
+            .is_some_and(|node| !thread.nodes().contains(node));
+        &self.nodes[usize::from(idle)..]
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// All that the view's filter keeps.
+    pub(crate) fn all(experiment: &'a Experiment, view: &'a View) -> Result<Self> {
+        let ranks: Arc<[_]> = experiment
+            .ranks
+            .iter()
+            .filter(|rank| view.filter.keeps_rank(rank.number))
+            .collect();
+        ensure!(
+            !ranks.is_empty(),
+            "`-s filter_input` keeps none of the run's {} ranks",
+            experiment.size
+        );
+        let subtracts = view.subtracts_overhead && ranks.iter().any(|rank| rank.overhead.is_some());
+        let paths = experiment
+            .paths
+            .all()
+            .filter(|&path| subtracts || path != PathId::OVERHEAD);
+        let paths = paths
+            .filter(|&path| view.filter.keeps_name(experiment.paths.name(path)))
+            .collect();
+        Ok(Self {
+            experiment,
+            view,
+            paths,
+            ranks,
+            thread: None,
+            size_bin: None,
+            is_function: false,
+        })
+    }
+
+    pub(crate) fn with_paths(&self, paths: impl Into<Arc<[PathId]>>) -> Self {
+        Self {
+            paths: paths.into(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn with_ranks(&self, ranks: impl Into<Arc<[&'a Rank]>>) -> Self {
+        Self {
+            ranks: ranks.into(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn groups(&self) -> impl Iterator<Item = Group> {
+        self.paths
+            .iter()
+            .map(|&path| self.experiment.paths.group(path))
+    }
+
+    pub(super) fn threads(&self, rank: &'a Rank) -> impl Iterator<Item = &'a Thread> + use<'a> {
+        let wanted = self.thread;
+        rank.threads
+            .iter()
+            .filter(move |thread| wanted.is_none_or(|number| number == thread.number))
+    }
+
+    /// Whether it has the row of the overhead that all other rows are without.
+    pub(super) fn has_overhead_row(&self) -> bool {
+        self.paths.binary_search(&PathId::OVERHEAD).is_ok()
+    }
+
+    pub(crate) fn figures(&self) -> Figures {
+        let mut figures = Figures::default();
+        let (mut cache, mut times) = (NodeCache::default(), Vec::new());
+        for rank in self.ranks.iter() {
+            let (mut calls, mut sent) = (0.0, Sent::default());
+            times.clear();
+            for thread in self.threads(rank) {
+                let nodes = cache.nodes(thread, &self.paths);
+                times.push(self.times(rank, thread, nodes));
+                calls += nodes.iter().map(|&node| thread.calls(node)).sum::<f64>();
+                sent.add(thread, nodes, self.size_bin);
+            }
+            // Time and calls are not recorded by message size.
+            if self.size_bin.is_none() {
+                self.add_times(rank, &times, &mut figures);
+                figures.add(Calls, calls);
+            }
+            if rank.counts_messages() {
+                sent.add_to(&mut figures);
+            }
+            figures.add(ProcessTime, rank.run_time());
+            rank.usage
+                .peak_resident_bytes
+                .inspect(|&bytes| figures.add(PeakMemory, bytes as f64));
+        }
+        figures
+    }
+
+    /// The time of each rank.
+    pub(crate) fn times_by_rank(&self) -> Vec<f64> {
+        let time = |&rank| self.with_ranks([rank]).figures().of(Time).sum;
+        self.ranks.iter().map(time).collect()
+    }
+
+    fn times(&self, rank: &Rank, thread: &Thread, nodes: &[usize]) -> Times {
+        let raw: f64 = nodes.iter().map(|&node| thread.ticks(node)).sum();
+        let overhead: f64 = nodes
+            .iter()
+            .map(|&node| thread.overhead_ticks(node, rank))
+            .sum();
+        let mut shown = if self.view.subtracts_overhead {
+            raw - overhead
+        } else {
+            raw
+        };
+        if self.has_overhead_row() {
+            shown += thread
+                .nodes()
+                .map(|node| thread.overhead_ticks(node, rank))
+                .sum::<f64>();
+        }
+        let [shown, raw, overhead] =
+            [shown, raw, overhead].map(|ticks| ticks * rank.seconds_per_tick);
+        Times {
+            shown,
+            raw,
+            overhead,
+        }
+    }
+
+    fn add_times(&self, rank: &Rank, threads: &[Times], figures: &mut Figures) {
+        let first = threads.first().copied().unwrap_or_default();
+        let busiest = threads.iter().fold(
+            first,
+            |most, &it| if it.shown > most.shown { it } else { most },
+        );
+        let sum = |factor: f64| {
+            let sum = |part: fn(&Times) -> f64| threads.iter().map(part).sum::<f64>() * factor;
+            Times {
+                shown: sum(|it| it.shown),
+                raw: sum(|it| it.raw),
+                overhead: sum(|it| it.overhead),
+            }
+        };
+        let times = match self.view.threads {
+            Threads::Busiest if self.is_function => {
+                figures.is_of_workers |= busiest.shown > first.shown;
+                busiest
+            }
+            Threads::Busiest | Threads::Main => first,
+            Threads::All(Aggregate::Max) => busiest,
+            Threads::All(Aggregate::Min) => {
+                threads.iter().fold(
+                    first,
+                    |least, &it| if it.shown < least.shown { it } else { least },
+                )
+            }
+            Threads::All(Aggregate::Sum) => sum(1.0),
+            Threads::All(Aggregate::Mean) => sum(1.0 / threads.len().max(1) as f64),
+        };
+        figures.add(Time, times.shown);
+        figures.add(
+            BusiestTime,
+            if self.view.threads == Threads::Busiest {
+                busiest.shown
+            } else {
+                times.shown
+            },
+        );
+        figures.add(ThreadTime, sum(1.0).shown);
+        figures.add(RawTime, times.raw);
+        if rank.overhead.is_some() {
+            figures.add(Overhead, times.overhead);
+        }
+    }
+}
+
+/// One rank's messages and bytes.
+#[derive(Default)]
+struct Sent {
+    point_to_point: [f64; 2],
+    collective: [f64; 2],
+    size_bins: [f64; SIZE_BINS],
+}
+
+impl Sent {
+    fn add(&mut self, thread: &Thread, nodes: &[usize], size_bin: Option<u8>) {
+        let all = nodes.iter().flat_map(|&node| thread.messages_of(node));
+        for sent in all.filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin)) {
+            let [messages, bytes] = match sent.traffic {
+                Traffic::POINT_TO_POINT => &mut self.point_to_point,
+                Traffic::COLLECTIVE => &mut self.collective,
+                _ => continue,
+            };
+            *messages += sent.messages as f64;
+            *bytes += sent.bytes as f64;
+            self.size_bins[usize::from(sent.size_bin)] += sent.messages as f64;
+        }
+    }
+
+    fn add_to(&self, figures: &mut Figures) {
+        let ([sent, sent_bytes], [collective, collective_bytes]) =
+            (self.point_to_point, self.collective);
+        figures.add(SentMessages, sent);
+        figures.add(SentBytes, sent_bytes);
+        figures.add(CollectiveMessages, collective);
+        figures.add(CollectiveBytes, collective_bytes);
+        figures.add(Messages, sent + collective);
+        figures.add(Bytes, sent_bytes + collective_bytes);
+        for (stat, messages) in figures.size_bins.iter_mut().zip(self.size_bins) {
+            stat.add(messages);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! One quantity over many ranks.
+
+use crate::query::Aggregate;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stat {
+    pub(crate) sum: f64,
+    pub(crate) min: f64,
+    pub(crate) max: f64,
+    /// The ranks that measured it.
+    pub(crate) count: usize,
+}
+
+impl Default for Stat {
+    fn default() -> Self {
+        Self {
+            sum: 0.0,
+            min: f64::INFINITY,
+            max: f64::NEG_INFINITY,
+            count: 0,
+        }
+    }
+}
+
+impl FromIterator<f64> for Stat {
+    fn from_iter<T: IntoIterator<Item = f64>>(values: T) -> Self {
+        let mut stat = Self::default();
+        values.into_iter().for_each(|value| stat.add(value));
+        stat
+    }
+}
+
+/// The time that perfect balance would save.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Imbalance {
+    pub(crate) amount: f64,
+    /// Not a number where all values are zero.
+    pub(crate) percent: f64,
+}
+
+impl Stat {
+    pub(crate) fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+        self.count += 1;
+    }
+
+    /// Not a number if there are no values.
+    pub(crate) fn mean(&self) -> f64 {
+        self.sum / self.count as f64
+    }
+
+    pub(crate) fn get(&self, how: Aggregate) -> Option<f64> {
+        (self.count > 0).then(|| match how {
+            Aggregate::Mean => self.mean(),
+            Aggregate::Sum => self.sum,
+            Aggregate::Min => self.min,
+            Aggregate::Max => self.max,
+        })
+    }
+
+    /// For work: 0% if all ranks do the same, and 100% if one does it all.
+    pub(crate) fn imbalance(&self) -> Option<Imbalance> {
+        let (amount, ranks) = ((self.max - self.mean()).max(0.0), self.count as f64);
+        (self.count > 1).then(|| Imbalance {
+            amount,
+            percent: 100.0 * amount / self.max * ranks / (ranks - 1.0),
+        })
+    }
+
+    /// For waits: the last rank to arrive waits least, and what the others wait beyond that is lost.
+    pub(crate) fn wait_imbalance(&self) -> Option<Imbalance> {
+        let amount = (self.mean() - self.min).max(0.0);
+        (self.count > 1).then(|| Imbalance {
+            amount,
+            percent: 100.0 * amount / self.mean(),
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! One run in memory: its ranks, and the call paths that they share.
+
+mod counters;
+mod paths;
+mod rank;
+mod symbols;
+mod thread;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub(crate) use counters::CounterSet;
+pub use paths::Group;
+pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Shape, Source};
+pub use rank::Rank;
+pub(crate) use rank::{Launch, MpiUse};
+pub(crate) use thread::Thread;
+
+/// One run of a program.
+pub struct Experiment {
+    /// The INPUT that it was read from.
+    pub source: PathBuf,
+    /// The key that its processes share.
+    pub run_key: String,
+    /// The number of ranks that the files claim. Allocate by `ranks.len()`, not by this.
+    pub size: u32,
+    /// The ranks that left figures, by number; never empty.
+    pub ranks: Vec<Rank>,
+    /// Whether every rank is there, exited by itself and left an undamaged file.
+    pub complete: bool,
+    /// What a reader must know before trusting the figures.
+    pub notes: Vec<String>,
+    pub(crate) paths: CallPaths,
+    pub(crate) counter_sets: Vec<CounterSet>,
+}
+
+impl Experiment {
+    /// The executable's file name.
+    pub fn program(&self) -> &str {
+        &self.launch().program
+    }
+
+    pub(crate) fn launch(&self) -> &Launch {
+        let known = self.ranks.iter().find(|it| !it.launch.program.is_empty());
+        &known.unwrap_or(&self.ranks[0]).launch
+    }
+
+    /// Whether every rank of the run left figures.
+    pub fn has_all_ranks(&self) -> bool {
+        self.ranks.len() == self.size as usize
+    }
+
+    /// The ranks of each host, by its lowest rank.
+    pub fn nodes(&self) -> Vec<Vec<&Rank>> {
+        by_host(&self.ranks)
+    }
+
+    /// The mean over the ranks of their run times, in seconds.
+    pub fn mean_run_time(&self) -> f64 {
+        self.ranks.iter().map(Rank::run_time).sum::<f64>() / self.ranks.len() as f64
+    }
+
+    /// The run's key, program and start, for lists of runs.
+    pub(crate) fn describe(&self) -> String {
+        let start = self
+            .start()
+            .map(|start| format!(", {}", crate::words::date(start)));
+        format!(
+            "{} ({}{})",
+            self.run_key,
+            self.program(),
+            start.unwrap_or_default()
+        )
+    }
+
+    /// When the first rank started, in nanoseconds since 1970.
+    pub(crate) fn start(&self) -> Option<u64> {
+        self.ranks.iter().filter_map(|it| it.start_unix_nanos).min()
+    }
+
+    /// Why messages cannot be shown, and what records them; `None` if any rank counted them.
+    pub fn why_no_messages(&self) -> Option<&'static str> {
+        if self.ranks.iter().all(|rank| rank.mpi.is_none()) {
+            Some(NO_MPI)
+        } else if self
+            .ranks
+            .iter()
+            .all(|rank| rank.mpi.is_none() || !rank.counts_messages())
+        {
+            Some("Messages were not counted; the notes on the experiment give the cause.")
+        } else {
+            None
+        }
+    }
+
+    /// Why counters cannot be shown, and what records them; `None` if any rank has some.
+    pub(crate) fn why_no_counters(&self) -> Option<String> {
+        let mut setups = self.ranks.iter().filter_map(|rank| rank.counters.as_ref());
+        let Some(first) = setups.clone().next() else {
+            return Some(
+                "No counters were recorded. Run with PAT_RT_HWPC set to a group or to events, such as \
+                 PAT_RT_HWPC=1; `pat_avail` lists them."
+                    .into(),
+            );
+        };
+        let nothing = || {
+            format!(
+                "Nothing of PAT_RT_HWPC={} could be counted. {}",
+                first.request,
+                first.problems.join(" ")
+            )
+        };
+        setups.all(|setup| setup.words == 0).then(nothing)
+    }
+}
+
+pub(crate) const NO_MPI: &str = "No MPI calls were recorded. They are recorded in a program that \
+    uses pat-runtime, and in any program that is started as `mpirun pat_run -g mpi PROGRAM`.";
+
+pub(crate) fn by_host<'a>(ranks: impl IntoIterator<Item = &'a Rank>) -> Vec<Vec<&'a Rank>> {
+    let mut hosts: BTreeMap<&str, Vec<&Rank>> = BTreeMap::new();
+    for rank in ranks {
+        hosts.entry(&rank.host).or_default().push(rank);
+    }
+    let mut nodes: Vec<_> = hosts.into_values().collect();
+    nodes.sort_by_key(|ranks| ranks[0].number);
+    nodes
+}

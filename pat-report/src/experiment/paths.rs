@@ -1,0 +1,301 @@
+//! The union of all threads' call trees.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use pat_format::records::{Address, Module, Node, NodeKind};
+
+use super::symbols::{self, Code, Place};
+
+/// Calls nested deeper than this are shown at this depth.
+const MAX_DEPTH: u32 = 200;
+
+/// The name of the main thread's time outside all regions and calls.
+pub(crate) const OUTSIDE_REGIONS: &str = "(outside regions)";
+
+/// A kind of function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Group {
+    /// The user's regions, and the time outside them.
+    User,
+    /// MPI calls.
+    Mpi,
+    /// The waits before collectives.
+    MpiSync,
+    /// What this version has no group for.
+    Etc,
+    /// The recorder's own cost, taken out of the other groups.
+    Overhead,
+}
+
+impl Group {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::User => "USER",
+            Self::Mpi => "MPI",
+            Self::MpiSync => "MPI_SYNC",
+            Self::Etc => "ETC",
+            Self::Overhead => "OVERHEAD",
+        }
+    }
+
+    fn of(kind: NodeKind) -> Self {
+        match kind {
+            NodeKind::ROOT | NodeKind::USER => Self::User,
+            NodeKind::MPI => Self::Mpi,
+            NodeKind::MPI_SYNC => Self::MpiSync,
+            _ => Self::Etc,
+        }
+    }
+}
+
+/// A call path's number. A path's is higher than its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PathId(u32);
+
+impl PathId {
+    /// The main thread outside all regions.
+    pub(crate) const ROOT: Self = Self(0);
+    /// The overhead that was subtracted from all other paths; no thread has a node for it.
+    pub(crate) const OVERHEAD: Self = Self(1);
+}
+
+/// A line of source code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Source {
+    pub(crate) file: String,
+    pub(crate) line: u32,
+}
+
+impl Source {
+    /// Whether it is in a crate or system header, whose lines would not help the user.
+    pub(crate) fn is_library(&self) -> bool {
+        ["/registry/src/", "/rustc/", "/usr/include/"]
+            .iter()
+            .any(|part| self.file.contains(part))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct CallPath {
+    parent: PathId,
+    depth: u32,
+    group: Group,
+    name: String,
+    annotation: Option<Source>,
+    function: Option<usize>,
+    call_site: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct CallPaths {
+    paths: Vec<CallPath>,
+    /// A tree may hold equal nodes, such as two instances of a generic; each gets its own path.
+    ids: HashMap<CallPath, Vec<PathId>>,
+    code: Vec<Code>,
+    code_numbers: HashMap<Code, usize>,
+    places: OnceLock<Vec<Place>>,
+}
+
+impl CallPaths {
+    pub(crate) fn new() -> Self {
+        let fixed = |group, name: &str| CallPath {
+            parent: PathId::ROOT,
+            depth: 0,
+            group,
+            name: name.into(),
+            annotation: None,
+            function: None,
+            call_site: None,
+        };
+        Self {
+            paths: vec![
+                fixed(Group::User, OUTSIDE_REGIONS),
+                fixed(Group::Overhead, "(measurement)"),
+            ],
+            ..Self::default()
+        }
+    }
+
+    /// Adds a thread's tree, whose first node is the root.
+    pub(crate) fn add(&mut self, nodes: &[Node<'_>], modules: &[Module]) -> Arc<Shape> {
+        let mut ids = vec![PathId::ROOT];
+        let mut seen: HashMap<CallPath, usize> = HashMap::new();
+        for node in &nodes[1..] {
+            let path = self.describe(node, ids[node.parent as usize], modules);
+            let twin = seen.entry(path.clone()).or_default();
+            let twins = self.ids.entry(path.clone()).or_default();
+            if twins.len() == *twin {
+                twins.push(PathId(self.paths.len() as u32));
+                self.paths.push(path);
+            }
+            ids.push(twins[*twin]);
+            *twin += 1;
+        }
+        let groups = ids.iter().map(|&id| self.group(id)).collect();
+        Arc::new(Shape::new(nodes, &ids, groups))
+    }
+
+    fn describe(&mut self, node: &Node<'_>, parent: PathId, modules: &[Module]) -> CallPath {
+        let too_deep = self.get(parent).depth >= MAX_DEPTH;
+        let parent = if too_deep {
+            self.get(parent).parent
+        } else {
+            parent
+        };
+        let group = Group::of(node.kind);
+        let suffix = if group == Group::MpiSync {
+            "(sync)"
+        } else {
+            ""
+        };
+        let source = Source {
+            file: node.file.to_string(),
+            line: node.line,
+        };
+        CallPath {
+            parent,
+            depth: self.get(parent).depth + 1,
+            group,
+            name: format!("{}{suffix}", node.name),
+            annotation: (!source.file.is_empty()).then_some(source),
+            function: self.number(node.function, modules, Code::function),
+            call_site: self.number(node.call_site, modules, Code::call),
+        }
+    }
+
+    fn number(
+        &mut self,
+        address: Option<Address>,
+        modules: &[Module],
+        code: fn(&Module, u64) -> Code,
+    ) -> Option<usize> {
+        let address = address?;
+        let code = code(modules.get(address.module as usize)?, address.offset);
+        Some(*self.code_numbers.entry(code).or_insert_with_key(|code| {
+            self.code.push(code.clone());
+            self.code.len() - 1
+        }))
+    }
+
+    fn get(&self, id: PathId) -> &CallPath {
+        &self.paths[id.0 as usize]
+    }
+
+    fn place(&self, code: usize) -> &Place {
+        &self.places.get_or_init(|| symbols::resolve(&self.code))[code]
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = PathId> + use<> {
+        (0..self.paths.len() as u32).map(PathId)
+    }
+
+    pub(crate) fn group(&self, id: PathId) -> Group {
+        self.get(id).group
+    }
+
+    pub(crate) fn name(&self, id: PathId) -> &str {
+        let path = self.get(id);
+        match path.function {
+            Some(code) if path.name.is_empty() => &self.place(code).function,
+            _ => &path.name,
+        }
+    }
+
+    /// How many regions and calls are open in it.
+    pub(crate) fn depth(&self, id: PathId) -> usize {
+        self.get(id).depth as usize
+    }
+
+    /// The regions around a path, innermost first.
+    pub(crate) fn ancestors(&self, id: PathId) -> impl Iterator<Item = PathId> {
+        std::iter::successors(Some(self.get(id).parent), |&id| Some(self.get(id).parent))
+            .take_while(|&id| id != PathId::ROOT)
+    }
+
+    /// The function that made the call, where the probe saw it.
+    pub(crate) fn calling_function(&self, id: PathId) -> Option<&str> {
+        Some(&self.place(self.get(id).call_site?).function)
+    }
+
+    /// Where the region is annotated, or the call was made.
+    pub(crate) fn source(&self, id: PathId) -> Option<&Source> {
+        let path = self.get(id);
+        let resolved = || {
+            self.place(path.call_site.or(path.function)?)
+                .source
+                .as_ref()
+        };
+        path.annotation.as_ref().or_else(resolved)
+    }
+
+    /// Why some addresses have no name or line; one line for each module.
+    pub(crate) fn symbol_problems(&self, needs_lines: bool) -> BTreeSet<&str> {
+        let places = (0..self.code.len()).map(|code| self.place(code));
+        places
+            .filter(|place| needs_lines || !place.is_named)
+            .filter_map(|place| place.problem.as_deref())
+            .collect()
+    }
+}
+
+/// How a thread's nodes hang together, and which paths they are. Equal trees share one.
+#[derive(Default)]
+pub(crate) struct Shape {
+    parents: Vec<u32>,
+    children: Vec<Vec<u32>>,
+    groups: Vec<Group>,
+    by_path: Vec<(PathId, u32)>,
+}
+
+impl Shape {
+    fn new(nodes: &[Node<'_>], ids: &[PathId], groups: Vec<Group>) -> Self {
+        let mut children = vec![Vec::new(); nodes.len()];
+        for (number, node) in (0..).zip(nodes).skip(1) {
+            children[node.parent as usize].push(number);
+        }
+        let mut by_path: Vec<_> = ids.iter().copied().zip(0..).collect();
+        by_path.sort_unstable();
+        let parents = nodes.iter().map(|node| node.parent).collect();
+        Self {
+            parents,
+            children,
+            groups,
+            by_path,
+        }
+    }
+
+    /// The nodes of these sorted paths, as far as the tree has them. The root comes first.
+    pub(crate) fn nodes_of(&self, paths: &[PathId]) -> Vec<usize> {
+        if paths.len() < self.by_path.len() {
+            let find = |path| {
+                self.by_path
+                    .binary_search_by_key(path, |entry| entry.0)
+                    .ok()
+            };
+            paths
+                .iter()
+                .filter_map(find)
+                .map(|at| self.by_path[at].1 as usize)
+                .collect()
+        } else {
+            let wanted = self
+                .by_path
+                .iter()
+                .filter(|(path, _)| paths.binary_search(path).is_ok());
+            wanted.map(|&(_, node)| node as usize).collect()
+        }
+    }
+
+    pub(crate) fn nodes_in(&self, group: Group) -> impl Iterator<Item = usize> {
+        (0..self.groups.len()).filter(move |&node| self.groups[node] == group)
+    }
+
+    pub(crate) fn parent(&self, node: usize) -> usize {
+        self.parents[node] as usize
+    }
+
+    pub(crate) fn children(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.children[node].iter().map(|&child| child as usize)
+    }
+}

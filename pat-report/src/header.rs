@@ -1,0 +1,73 @@
+//! What a report says of its experiment before the tables.
+
+use std::collections::BTreeSet;
+
+use crate::engine::Stat;
+use crate::experiment::{Experiment, Rank};
+use crate::words;
+
+/// The lines that open a report in text.
+pub(crate) fn lines(experiment: &Experiment) -> Vec<(&'static str, String)> {
+    let nodes = experiment.nodes();
+    let mut lines = vec![
+        ("Program", experiment.program().into()),
+        (
+            "Experiment",
+            format!(
+                "{} (run {})",
+                experiment.source.display(),
+                experiment.run_key
+            ),
+        ),
+        (
+            "Start time",
+            experiment.start().map(words::date).unwrap_or_default(),
+        ),
+        ("PEs (MPI ranks)", experiment.size.to_string()),
+        ("Nodes", nodes.len().to_string()),
+        ("PEs per node", span(nodes.iter().map(Vec::len))),
+        (
+            "Threads per PE",
+            span(experiment.ranks.iter().map(|rank| rank.threads.len())),
+        ),
+        ("CPU", cpu_models(experiment).join("; ")),
+        ("Overhead", overhead(experiment).unwrap_or_default()),
+    ];
+    lines.retain(|(_, value)| !value.is_empty());
+    lines
+}
+
+pub(crate) fn cpu_models(experiment: &Experiment) -> Vec<&str> {
+    let models = experiment
+        .ranks
+        .iter()
+        .map(|rank| rank.launch.cpu_model.as_str());
+    models
+        .filter(|model| !model.is_empty())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+fn span(counts: impl Iterator<Item = usize>) -> String {
+    let Stat { min, max, .. } = counts.map(|count| count as f64).collect();
+    if min == max {
+        min.to_string()
+    } else {
+        format!("{min} to {max}")
+    }
+}
+
+fn overhead(experiment: &Experiment) -> Option<String> {
+    let ranks = experiment.ranks.iter();
+    let per_call: Stat = ranks.clone().filter_map(Rank::overhead_per_call).collect();
+    let share = ranks.clone().map(Rank::overhead_time).sum::<f64>()
+        / ranks.map(Rank::run_time).sum::<f64>();
+    (per_call.mean().is_finite() && share.is_finite()).then(|| {
+        format!(
+            "about {:.0} ns a call, {:.2}% of the run time",
+            1e9 * per_call.mean(),
+            100.0 * share
+        )
+    })
+}

@@ -1,0 +1,245 @@
+//! Turns a file's snapshots into compact ranks, before it is known which of them count.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
+use std::sync::Arc;
+
+use pat_format::counters::CounterSetup;
+use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
+use pat_format::{FileError, ProcessId, Reader, Snapshot};
+
+use crate::experiment::{Launch, MpiUse, Rank, Shape, Thread};
+
+/// One snapshot of one process.
+pub(super) struct Candidate {
+    pub(super) id: ProcessId,
+    sequence: u32,
+    pub(super) place: Option<records::Rank>,
+    pub(super) pid: u32,
+    pub(super) file: usize,
+    pub(super) whole: bool,
+    pub(super) file_is_damaged: bool,
+    /// Without threads if the clock or the main thread's figures are lost.
+    pub(super) rank: Rank,
+    /// The tree of each of the rank's threads.
+    pub(super) trees: Vec<Arc<[Node<'static>]>>,
+    pub(super) modules: Arc<[Module]>,
+}
+
+impl Candidate {
+    pub(super) fn quality(&self) -> impl Ord + use<> {
+        (
+            self.whole,
+            self.has_times(),
+            self.sequence,
+            !self.file_is_damaged,
+        )
+    }
+
+    pub(super) fn has_times(&self) -> bool {
+        !self.rank.threads.is_empty()
+    }
+
+    pub(super) fn has_regions(&self) -> bool {
+        self.trees.iter().any(|tree| tree.len() > 1)
+    }
+
+    pub(super) fn is_from_mpi(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.from_mpi)
+    }
+
+    /// Whether it is a wrapper script or the like: no MPI, and nothing recorded.
+    pub(super) fn is_bystander(&self) -> bool {
+        self.has_times() && !self.is_from_mpi() && !self.has_regions()
+    }
+
+    pub(super) fn end_unix_nanos(&self) -> u64 {
+        let seconds = if self.has_times() {
+            self.rank.run_time()
+        } else {
+            0.0
+        };
+        self.rank
+            .start_unix_nanos
+            .unwrap_or(0)
+            .saturating_add((seconds * 1e9) as u64)
+    }
+}
+
+/// Decodes files, and keeps one copy of what ranks have in common.
+#[derive(Default)]
+pub(super) struct Decoder {
+    reader: Reader,
+    texts: HashSet<Arc<str>>,
+    cpus: HashSet<Arc<[u32]>>,
+    launches: HashSet<Arc<Launch>>,
+    notes: HashSet<Arc<[String]>>,
+    modules: Vec<Arc<[Module]>>,
+    setups: Vec<Arc<CounterSetup>>,
+    no_shape: Arc<Shape>,
+}
+
+impl Decoder {
+    pub(super) fn decode(
+        &mut self,
+        bytes: &[u8],
+        file: usize,
+    ) -> Result<Vec<Candidate>, FileError> {
+        let contents = self.reader.read(bytes)?;
+        let damaged = !contents.damage.is_empty();
+        Ok(contents
+            .snapshots
+            .into_iter()
+            .map(|snapshot| self.compact(snapshot, file, damaged))
+            .collect())
+    }
+
+    fn compact(&mut self, mut snapshot: Snapshot, file: usize, file_is_damaged: bool) -> Candidate {
+        let partners = partners(&snapshot);
+        let threads = timed_threads(&mut snapshot);
+        let trees = threads
+            .values()
+            .map(|thread| thread.shape.clone())
+            .collect();
+        let threads = threads
+            .into_iter()
+            .map(|(number, read)| Thread::new(number, read, self.no_shape.clone()));
+        let threads = threads.collect();
+        let start_unix_nanos = snapshot.process.as_ref().map(|it| it.start_unix_nanos);
+        let process = snapshot.process.unwrap_or_else(|| records::Process {
+            host: "(unknown)".into(),
+            ..Default::default()
+        });
+        let clock = snapshot.clock.unwrap_or_default();
+        let seconds_per_tick = clock.seconds_per_tick().unwrap_or(0.0);
+        let launch = Launch {
+            program: process.program,
+            command: process.command,
+            cpu_model: process.cpu_model,
+            settings: process.settings,
+            runtime_version: process.runtime_version,
+        };
+        let mpi = snapshot.mpi.map(|mpi| MpiUse {
+            library: share(&mut self.texts, &*mpi.library),
+            sync: mpi.sync,
+            span: mpi
+                .finalized_at
+                .unwrap_or(clock.now.ticks)
+                .saturating_sub(mpi.initialized_at) as f64
+                * seconds_per_tick,
+            finalized: mpi.finalized_at.is_some(),
+        });
+        let rank = Rank {
+            number: 0,
+            host: share(&mut self.texts, process.host),
+            allowed_cpus: share(&mut self.cpus, process.allowed_cpus),
+            launch: share(&mut self.launches, launch),
+            start_unix_nanos,
+            cause: snapshot.cause,
+            usage: snapshot.usage.unwrap_or_default(),
+            clock_source: share(&mut self.texts, &*clock.source),
+            seconds_per_tick,
+            mpi,
+            counters: snapshot
+                .counters
+                .map(|setup| share_recent(&mut self.setups, setup.into())),
+            counter_set: None,
+            overhead: snapshot.overhead,
+            notes: share(&mut self.notes, snapshot.notes),
+            threads,
+            partners,
+        };
+        Candidate {
+            id: snapshot.id,
+            sequence: snapshot.sequence,
+            place: snapshot.rank,
+            pid: process.pid,
+            file,
+            whole: snapshot.whole,
+            file_is_damaged,
+            rank,
+            trees,
+            modules: share_recent(&mut self.modules, snapshot.modules.into()),
+        }
+    }
+}
+
+/// The threads that have figures; none unless the clock and the main thread are among them.
+fn timed_threads(snapshot: &mut Snapshot) -> BTreeMap<u32, pat_format::Thread> {
+    let mut threads = std::mem::take(&mut snapshot.threads);
+    threads.retain(|_, thread| !thread.figures.is_empty());
+    let Some(clock) = &snapshot.clock else {
+        return BTreeMap::new();
+    };
+    if snapshot.whole {
+        threads.entry(0).or_insert_with(|| pat_format::Thread {
+            shape: [Node::default()].into(),
+            figures: vec![Figures {
+                ticks: clock.now.ticks.saturating_sub(clock.start.ticks),
+                ..Figures::default()
+            }],
+            ..Default::default()
+        });
+    }
+    if threads.contains_key(&0) {
+        threads
+    } else {
+        BTreeMap::new()
+    }
+}
+
+fn partners(snapshot: &Snapshot) -> Option<Box<[Partner]>> {
+    // In a damaged snapshot, a lost list looks like an empty one.
+    let may_be_lost = |thread: &pat_format::Thread| {
+        let calls_mpi = thread.shape.iter().any(|node| node.kind == NodeKind::MPI);
+        (calls_mpi || thread.shape.is_empty())
+            && (thread.messages.is_empty() || thread.partners.is_empty())
+    };
+    let intact = snapshot.whole || !snapshot.threads.values().any(may_be_lost);
+    if !intact
+        || !snapshot
+            .mpi
+            .as_ref()
+            .map_or(snapshot.whole, |mpi| mpi.counts_messages)
+    {
+        return None;
+    }
+    let mut partners: Vec<Partner> = snapshot
+        .threads
+        .values()
+        .flat_map(|it| &it.partners)
+        .copied()
+        .collect();
+    partners.sort_unstable_by_key(|partner| (partner.rank, partner.traffic.0));
+    partners.dedup_by(|next, kept| {
+        let same = (next.rank, next.traffic) == (kept.rank, kept.traffic);
+        if same {
+            kept.messages = kept.messages.saturating_add(next.messages);
+            kept.bytes = kept.bytes.saturating_add(next.bytes);
+        }
+        same
+    });
+    Some(partners.into())
+}
+
+fn share<T: ?Sized + Eq + Hash>(known: &mut HashSet<Arc<T>>, value: impl Into<Arc<T>>) -> Arc<T> {
+    let value = value.into();
+    known.get(&value).cloned().unwrap_or_else(|| {
+        known.insert(value.clone());
+        value
+    })
+}
+
+/// For values that cannot be hashed: looks among the last few.
+fn share_recent<T: ?Sized + PartialEq>(known: &mut Vec<Arc<T>>, value: Arc<T>) -> Arc<T> {
+    known
+        .iter()
+        .rev()
+        .take(16)
+        .find(|it| **it == value)
+        .cloned()
+        .unwrap_or_else(|| {
+            known.push(value.clone());
+            value
+        })
+}

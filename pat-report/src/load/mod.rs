@@ -1,0 +1,206 @@
+//! Reads trace files, and sorts their processes into runs.
+
+mod candidate;
+mod run;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use pat_format::{FINAL_EXTENSION, FileError, ProcessId, SNAPSHOT_EXTENSIONS};
+use rayon::prelude::*;
+
+use crate::experiment::Experiment;
+use crate::words;
+use candidate::{Candidate, Decoder};
+
+/// The runs that some INPUTs hold, oldest first; never empty.
+pub(crate) fn runs(inputs: &[PathBuf]) -> Result<Vec<Experiment>> {
+    let mut files = Vec::new();
+    for input in inputs {
+        files.extend(trace_files(input)?);
+    }
+    files.sort();
+    files.dedup();
+    let (candidates, mut problems) = read_all(&files);
+    let mut by_key: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
+    for process in best_snapshots(candidates) {
+        match &process.place {
+            Some(place) => by_key
+                .entry(place.run_key.clone())
+                .or_default()
+                .push(process),
+            None => problems.push(format!(
+                "{}: its rank is lost",
+                files[process.file].display()
+            )),
+        }
+    }
+    let keys: Vec<String> = by_key.keys().map(|key| format!("run {key}")).collect();
+    let late = drop_bystanders(&mut by_key);
+    let mut runs: Vec<_> = by_key
+        .into_values()
+        .filter_map(|run| run::assemble(run, &files, inputs))
+        .collect();
+    if runs.is_empty() {
+        problems.extend(
+            keys.into_iter()
+                .map(|run| format!("{run}: the frames with its times are lost")),
+        );
+        bail!("found nothing to report: {}", words::some_of(&problems));
+    }
+    for run in &mut runs {
+        if !problems.is_empty() {
+            run.notes.push(format!(
+                "Files that were left out: {}.",
+                words::some_of(&problems)
+            ));
+        }
+        if !late.is_empty() {
+            run.notes.push(format!(
+                "Later runs that recorded nothing: {}.",
+                words::some_of(&late)
+            ));
+        }
+    }
+    runs.sort_by_key(Experiment::start);
+    Ok(runs)
+}
+
+/// The file itself, or the trace files in a directory and in its runs' subdirectories.
+fn trace_files(input: &Path) -> Result<Vec<PathBuf>> {
+    let cannot_read = || format!("cannot read {}", input.display());
+    let kind = fs::metadata(input).with_context(cannot_read)?;
+    if !kind.is_dir() {
+        ensure!(
+            kind.is_file(),
+            "{} is neither a directory nor a file",
+            input.display()
+        );
+        return Ok(vec![input.to_owned()]);
+    }
+    let mut files = Vec::new();
+    collect_files(input, 1, &mut files).with_context(cannot_read)?;
+    ensure!(
+        !files.is_empty(),
+        "{} holds no trace files (*.{FINAL_EXTENSION}); give the directory that the program named as it ended",
+        input.display()
+    );
+    Ok(files)
+}
+
+fn collect_files(directory: &Path, deeper: u32, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        let path = entry.path();
+        let extension = path
+            .extension()
+            .and_then(|it| it.to_str())
+            .unwrap_or_default();
+        let is_trace = extension == FINAL_EXTENSION || SNAPSHOT_EXTENSIONS.contains(&extension);
+        if is_trace && (entry.file_type()?.is_file() || path.is_file()) {
+            files.push(path);
+        } else if deeper > 0 && path.is_dir() {
+            collect_files(&path, deeper - 1, files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Every snapshot of the files, and a line for each file that gave none.
+fn read_all(files: &[PathBuf]) -> (Vec<Candidate>, Vec<String>) {
+    const FILES_PER_TASK: usize = 1024;
+    let style = ProgressStyle::with_template("reading {pos} of {len} files {wide_bar} {eta}");
+    let progress =
+        ProgressBar::new(files.len() as u64).with_style(style.expect("a valid template"));
+    let started = std::time::Instant::now();
+    let tasks = files
+        .par_chunks(FILES_PER_TASK)
+        .enumerate()
+        .map(|(task, chunk)| {
+            let (mut decoder, mut candidates, mut problems) =
+                (Decoder::default(), Vec::new(), Vec::new());
+            let mut uncounted = 0;
+            for (number, path) in (task * FILES_PER_TASK..).zip(chunk) {
+                match read(path, number, &mut decoder) {
+                    Ok(snapshots) => candidates.extend(snapshots),
+                    Err(problem) => problems.push(format!("{}: {problem}", path.display())),
+                }
+                uncounted += 1;
+                if started.elapsed().as_millis() > 500 {
+                    progress.inc(std::mem::take(&mut uncounted));
+                }
+            }
+            (candidates, problems)
+        });
+    let (candidates, problems): (Vec<_>, Vec<_>) = tasks.unzip();
+    progress.finish_and_clear();
+    (
+        candidates.into_iter().flatten().collect(),
+        problems.concat(),
+    )
+}
+
+fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candidate>> {
+    let result = fs::read(path)
+        .map_err(anyhow::Error::from)
+        .and_then(|bytes| {
+            let snapshots = decoder.decode(&bytes, number)?;
+            ensure!(!snapshots.is_empty(), "it is cut short or corrupt");
+            Ok(snapshots)
+        });
+    // A running process empties and removes its snapshots at any time.
+    let is_snapshot = path
+        .extension()
+        .is_some_and(|it| SNAPSHOT_EXTENSIONS.iter().any(|known| it == *known));
+    match result {
+        Err(error)
+            if is_snapshot
+                && (!path.exists() || error.downcast_ref() == Some(&FileError::Empty)) =>
+        {
+            Ok(Vec::new())
+        }
+        result => result,
+    }
+}
+
+/// For each process, its newest whole snapshot, or else the one of which most is left.
+fn best_snapshots(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    candidates
+        .sort_unstable_by_key(|it| -> (ProcessId, _) { (it.id, std::cmp::Reverse(it.quality())) });
+    candidates.dedup_by(|worse, best| {
+        let same = worse.id == best.id;
+        if same && best.place.is_none() {
+            best.place = worse.place.take();
+        }
+        same
+    });
+    candidates
+}
+
+/// Where ranks agree on a key in `MPI_Init`, a wrapper script has a key of its own. Drops such
+/// runs, and returns the keys of those that began after all real ones had ended.
+fn drop_bystanders(runs: &mut BTreeMap<String, Vec<Candidate>>) -> Vec<String> {
+    let real = runs
+        .values()
+        .flatten()
+        .filter(|process| !process.is_bystander());
+    let Some(last_end) = real.map(Candidate::end_unix_nanos).max() else {
+        return Vec::new();
+    };
+    let mut late = Vec::new();
+    runs.retain(|key, run| {
+        let empty = run.iter().all(Candidate::is_bystander);
+        if empty
+            && run
+                .iter()
+                .all(|process| process.rank.start_unix_nanos > Some(last_end))
+        {
+            late.push(key.clone());
+        }
+        !empty
+    });
+    late
+}

@@ -1,0 +1,211 @@
+//! Chooses one process for each rank of a run, and notes what is amiss.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pat_format::records::Cause;
+
+use super::candidate::Candidate;
+use crate::experiment::{CallPaths, CounterSet, Experiment, Rank};
+use crate::words::{self, pes};
+
+/// `None` if no process has times. Every process has its `place`.
+pub(super) fn assemble(
+    mut processes: Vec<Candidate>,
+    files: &[PathBuf],
+    inputs: &[PathBuf],
+) -> Option<Experiment> {
+    let size_of = |process: &Candidate| process.place.as_ref().map_or(0, |place| place.size);
+    for process in &mut processes {
+        process.rank.number = process.place.as_ref()?.rank;
+    }
+    processes.sort_unstable_by_key(|it| {
+        (
+            it.rank.number,
+            Reverse((claim(it), it.rank.start_unix_nanos, it.id)),
+        )
+    });
+    let mut votes: BTreeMap<u32, (_, usize)> = BTreeMap::new();
+    for process in &processes {
+        let (best, count) = votes.entry(size_of(process)).or_default();
+        (*best, *count) = (claim(process).max(*best), *count + 1);
+    }
+    let (&size, _) = votes.iter().rev().max_by_key(|(_, votes)| *votes)?;
+
+    let mut notes = Vec::new();
+    let mut leave_out = |why: &str, left: Vec<String>| {
+        if !left.is_empty() {
+            notes.push(format!("Left out, since {why}: {}.", words::some_of(&left)));
+        }
+    };
+    let misfits = processes.extract_if(.., |process| size_of(process) != size);
+    leave_out(
+        &format!("they belong to a job of another size than {size}"),
+        misfits.filter_map(|it| describe(&it)).collect(),
+    );
+    let mut rivals = Vec::new();
+    processes.dedup_by(|rival, chosen| {
+        let same = rival.rank.number == chosen.rank.number;
+        rivals.extend(describe(rival).filter(|_| same));
+        same
+    });
+    leave_out("another process has the same rank", rivals);
+
+    let damaged = processes
+        .iter()
+        .filter(|it| it.file_is_damaged || !it.whole);
+    let damaged: Vec<String> = damaged
+        .map(|it| files[it.file].display().to_string())
+        .collect();
+    if !damaged.is_empty() {
+        notes.push(format!(
+            "Cut short or damaged, so only the good frames count: {}.",
+            words::some_of(&damaged)
+        ));
+    }
+    processes.retain(Candidate::has_times);
+    let first = processes.first()?;
+    let run_key = first.place.as_ref()?.run_key.clone();
+    let source = inputs
+        .iter()
+        .find(|input| files[first.file].starts_with(input))?
+        .clone();
+    let (mut ranks, paths) = join_trees(processes);
+    let counter_sets = CounterSet::of(&mut ranks);
+    notes.extend(missing_ranks(&ranks, size));
+    notes.extend(early_ends(&ranks));
+    notes.extend(runtime_notes(&ranks));
+    notes.extend(unrecorded_work(&ranks));
+    let all_exited = ranks.iter().all(|rank| rank.cause == Some(Cause::Exit));
+    let complete = ranks.len() == size as usize && all_exited && damaged.is_empty();
+    Some(Experiment {
+        source,
+        run_key,
+        size,
+        ranks,
+        complete,
+        notes,
+        paths,
+        counter_sets,
+    })
+}
+
+/// How good a process's claim to its rank is.
+fn claim(process: &Candidate) -> (bool, bool) {
+    (process.is_from_mpi(), process.has_regions())
+}
+
+/// `None` for a process that nobody will miss.
+fn describe(process: &Candidate) -> Option<String> {
+    let (rank, pid) = (&process.rank, process.pid);
+    (!process.is_bystander()).then(|| {
+        format!(
+            "{} as pe.{} (process {pid} on {})",
+            rank.launch.program, rank.number, rank.host
+        )
+    })
+}
+
+fn join_trees(processes: Vec<Candidate>) -> (Vec<Rank>, CallPaths) {
+    let mut paths = CallPaths::new();
+    let mut shapes = HashMap::new();
+    let ranks = processes.into_iter().map(
+        |Candidate {
+             mut rank,
+             trees,
+             modules,
+             ..
+         }| {
+            for (thread, tree) in rank.threads.iter_mut().zip(trees) {
+                // The entry keeps both allocations alive, so that their addresses stay theirs.
+                let (shape, ..) = shapes
+                    .entry((Arc::as_ptr(&tree), Arc::as_ptr(&modules)))
+                    .or_insert_with(|| (paths.add(&tree, &modules), tree, modules.clone()));
+                thread.shape = shape.clone();
+            }
+            rank
+        },
+    );
+    (ranks.collect(), paths)
+}
+
+fn missing_ranks(ranks: &[Rank], size: u32) -> Option<String> {
+    let starts = [0]
+        .into_iter()
+        .chain(ranks.iter().map(|rank| rank.number + 1));
+    let ends = ranks.iter().map(|rank| rank.number).chain([size]);
+    let gaps: Vec<_> = starts
+        .zip(ends)
+        .filter(|(start, end)| start < end)
+        .map(|(start, end)| start..=end - 1)
+        .collect();
+    (!gaps.is_empty()).then(|| {
+        format!(
+            "Missing: PE {} of {size}. All figures are those of the other {}; a missing PE does not count as an idle one.",
+            words::ranges(&gaps),
+            ranks.len()
+        )
+    })
+}
+
+fn early_ends(ranks: &[Rank]) -> impl Iterator<Item = String> {
+    let ends = ranks.iter().filter_map(|rank| {
+        let end = match rank.cause? {
+            Cause::Exit => return None,
+            Cause::Signal(signal) => format!("ended by signal {signal}"),
+            Cause::MpiAbort(code) => format!("called MPI_Abort with code {code}"),
+            Cause::Interval | Cause::Request => {
+                "still running, or killed; the figures are those of the last snapshot".into()
+            }
+        };
+        Some((end, rank.number))
+    });
+    by_text(ends)
+        .into_iter()
+        .map(|(end, numbers)| format!("{}: {end}.", pes(numbers)))
+}
+
+fn unrecorded_work(ranks: &[Rank]) -> Option<String> {
+    let busy: Vec<u32> = ranks
+        .iter()
+        .filter(|rank| rank.has_unrecorded_work())
+        .map(|rank| rank.number)
+        .collect();
+    (!busy.is_empty()).then(|| {
+        format!(
+            "{}: other threads were busy outside any region. Times and counters cover only the threads \
+             that entered a region; put one in the code that the workers run.",
+            pes(busy)
+        )
+    })
+}
+
+/// Each distinct line of the runtime, once.
+fn runtime_notes(ranks: &[Rank]) -> impl Iterator<Item = String> {
+    let lines = ranks.iter().flat_map(|rank| {
+        let problems = rank.counters.iter().flat_map(|setup| &setup.problems);
+        problems
+            .chain(rank.notes.iter())
+            .map(|line| (line, rank.number))
+    });
+    by_text(lines).into_iter().map(|(line, numbers)| {
+        if numbers.len() == ranks.len() {
+            line.clone()
+        } else {
+            format!("{}: {line}", pes(numbers))
+        }
+    })
+}
+
+fn by_text<T: Ord>(lines: impl Iterator<Item = (T, u32)>) -> BTreeMap<T, Vec<u32>> {
+    let mut ranks: BTreeMap<T, Vec<u32>> = BTreeMap::new();
+    for (line, rank) in lines {
+        let numbers = ranks.entry(line).or_default();
+        if numbers.last() != Some(&rank) {
+            numbers.push(rank);
+        }
+    }
+    ranks
+}

@@ -1,0 +1,93 @@
+//! JSON, with one row on each line.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value as Json, json};
+
+use super::Report;
+use crate::experiment::Experiment;
+use crate::header;
+use crate::table::{CounterLine, Row, Table, Value};
+
+pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
+    write!(
+        out,
+        "{{\"experiment\": {},\n \"tables\": [",
+        json!(report.experiment.map(experiment))
+    )?;
+    for (place, table) in report.tables.iter().enumerate() {
+        let (name, title, notes) = (json!(table.name), json!(table.title), json!(table.notes));
+        write!(
+            out,
+            "{}\n  {{\"name\": {name}, \"title\": {title}, \"notes\": {notes}, \"rows\": [",
+            comma(place)
+        )?;
+        for (place, it) in table.rows.iter().enumerate() {
+            write!(out, "{}\n   {}", comma(place), row(table, it))?;
+        }
+        write!(out, "]}}")?;
+    }
+    writeln!(out, "]}}")
+}
+
+fn comma(place: usize) -> &'static str {
+    if place == 0 { "" } else { "," }
+}
+
+fn experiment(experiment: &Experiment) -> Json {
+    let start = experiment
+        .start()
+        .and_then(|nanos| nanos.try_into().ok())
+        .map(chrono::DateTime::from_timestamp_nanos);
+    json!({
+        "program": experiment.program(),
+        "ranks": experiment.size,
+        "complete": experiment.complete,
+        "ranks_read": experiment.ranks.len(),
+        "nodes": experiment.nodes().len(),
+        "run": experiment.run_key,
+        "start": start.map(|start| start.to_rfc3339()),
+        "cpus": header::cpu_models(experiment),
+        "notes": experiment.notes,
+    })
+}
+
+fn row(table: &Table, row: &Row) -> Json {
+    let mut object = Map::new();
+    object.insert("path".into(), json!(row.path));
+    for (column, cell) in table.columns.iter().zip(&row.cells) {
+        let value = match cell {
+            Value::Absent => continue,
+            Value::Missing => Json::Null,
+            Value::Number(number) => json!(number),
+            Value::Integer(number) => json!(number),
+            Value::Text(text) => json!(text),
+        };
+        object.insert(column.key.clone(), value);
+    }
+    if !row.marks.is_empty() {
+        object.insert("marks".into(), json!(row.marks));
+    }
+    if let Some(block) = &row.counters {
+        let values = |lines: &[CounterLine]| {
+            lines
+                .iter()
+                .map(|line| (line.name.clone(), json!(line.value)))
+                .collect()
+        };
+        object.insert("counters".into(), Json::Object(values(&block.counts)));
+        object.insert("metrics".into(), Json::Object(values(&block.metrics)));
+        let mut add_if_any = |key: &str, part: fn(&CounterLine) -> Option<Json>| {
+            let parts: Map<_, _> = block
+                .lines()
+                .filter_map(|line| Some((line.name.clone(), part(line)?)))
+                .collect();
+            if !parts.is_empty() {
+                object.insert(key.into(), parts.into());
+            }
+        };
+        add_if_any("coverage", |line| line.coverage.map(Json::from));
+        add_if_any("remarks", |line| line.remark.as_deref().map(Json::from));
+    }
+    object.into()
+}

@@ -1,0 +1,142 @@
+//! The tables that `-O` names.
+
+mod matrix;
+mod standard;
+
+use anyhow::Result;
+
+use crate::request::Request;
+use crate::table::Table;
+use crate::usage;
+pub(crate) use standard::{CUSTOM, Standard};
+
+/// A table with code of its own: its name, what `-O help` says of it, and the code.
+type Analysis = (&'static str, &'static str, fn(&Request) -> Result<Table>);
+
+const ANALYSES: &[Analysis] = &[(
+    "mpi_matrix",
+    "Bytes sent between PEs, point to point",
+    matrix::table,
+)];
+
+/// CrayPat's other names for tables.
+const SYNONYMS: [(&str, &str); 10] = [
+    ("ca", "callers"),
+    ("ct", "calltree"),
+    ("ca+src", "callers+src"),
+    ("ct+src", "calltree+src"),
+    ("lb", "load_balance"),
+    ("lb_program", "load_balance_program"),
+    ("lb_group", "load_balance_group"),
+    ("lb_function", "load_balance_function"),
+    ("mpi", "mpi_callers"),
+    ("env", "environment"),
+];
+
+#[derive(Clone, Copy)]
+pub(crate) enum Recipe {
+    Standard(&'static Standard),
+    Analysis(&'static Analysis),
+}
+
+/// A table as it was asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub(crate) name: &'static str,
+    pub(crate) recipe: Recipe,
+}
+
+impl Choice {
+    /// Every table, under its main name.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        let standard = standard::TABLES.iter().map(Self::from);
+        standard.chain(ANALYSES.iter().map(|it| Self {
+            name: it.0,
+            recipe: Recipe::Analysis(it),
+        }))
+    }
+
+    pub(crate) fn find(word: &str) -> Result<Self> {
+        let synonyms = SYNONYMS.iter().filter_map(|&(name, main)| {
+            Some(Self {
+                name,
+                ..Self::all().find(|it| it.name == main)?
+            })
+        });
+        let known: Vec<Self> = Self::all().chain(synonyms).collect();
+        let found = known
+            .iter()
+            .find(|it| it.name.eq_ignore_ascii_case(&word.replace('-', "_")));
+        found.copied().ok_or_else(|| {
+            usage::unknown(
+                "table",
+                word,
+                known.iter().map(|it| it.name),
+                "`-O help` lists them.",
+            )
+        })
+    }
+
+    /// The tables of a list of names. A name may bring a second table along.
+    pub(crate) fn parse(list: &str) -> Result<Vec<Self>> {
+        let mut choices: Vec<Self> = Vec::new();
+        for word in usage::items(list) {
+            let choice = Self::find(word)?;
+            let companion = match choice.recipe {
+                Recipe::Standard(table) => table.companion.map(Self::find).transpose()?,
+                Recipe::Analysis(_) => None,
+            };
+            for choice in [choice].into_iter().chain(companion) {
+                if !choices.iter().any(|it| it.name == choice.name) {
+                    choices.push(choice);
+                }
+            }
+        }
+        Ok(choices)
+    }
+
+    /// The tables of a report without `-O`: those that the experiment has data for.
+    pub(crate) fn defaults(request: &Request) -> Result<Vec<Self>> {
+        let experiment = request.experiment()?;
+        let has_messages = experiment.why_no_messages().is_none();
+        let tables = [
+            ("profile", true),
+            ("profile+hwpc", experiment.why_no_counters().is_none()),
+            ("load_balance_m", has_messages && experiment.ranks.len() > 1),
+            ("mpi_callers", has_messages),
+            ("program_time", true),
+        ];
+        tables
+            .into_iter()
+            .filter(|(_, wanted)| *wanted)
+            .map(|(name, _)| Self::find(name))
+            .collect()
+    }
+
+    pub(crate) fn synonyms(&self) -> impl Iterator<Item = &'static str> {
+        SYNONYMS
+            .iter()
+            .filter(|(_, main)| *main == self.name)
+            .map(|(name, _)| *name)
+    }
+
+    pub(crate) fn make(&self, request: &Request) -> Result<Table> {
+        let table = match self.recipe {
+            Recipe::Standard(table) => table.make(request)?,
+            Recipe::Analysis((.., make)) => make(request)?,
+        };
+        Ok(Table {
+            name: self.name.into(),
+            ..table
+        })
+    }
+}
+
+impl From<&'static Standard> for Choice {
+    fn from(table: &'static Standard) -> Self {
+        Self {
+            name: table.name,
+            recipe: Recipe::Standard(table),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Phrases for messages and notes.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use chrono::{DateTime, Local};
+
+const MOST_ITEMS: usize = 8;
+
+/// The first few items, and how many more there are.
+pub(crate) fn some_of(items: &[String]) -> String {
+    abridge(items.iter().cloned(), "; ")
+}
+
+fn abridge(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let more = items.len().saturating_sub(MOST_ITEMS);
+    let shown = items.take(MOST_ITEMS).collect::<Vec<_>>().join(separator);
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
+}
+
+/// Such as `0-3,8`.
+pub(crate) fn ranges(ranges: &[RangeInclusive<u32>]) -> String {
+    let texts = ranges
+        .iter()
+        .map(|range| match (range.start(), range.end()) {
+            (start, end) if start == end => start.to_string(),
+            (start, end) => format!("{start}-{end}"),
+        });
+    abridge(texts, ",")
+}
+
+/// Such as `0-3,8`, from numbers in any order.
+pub(crate) fn numbers(numbers: impl IntoIterator<Item = u32>) -> String {
+    let mut numbers: Vec<u32> = numbers.into_iter().collect();
+    numbers.sort_unstable();
+    let runs = numbers.chunk_by(|low, high| high - low <= 1);
+    ranges(
+        &runs
+            .map(|run| run[0]..=run[run.len() - 1])
+            .collect::<Vec<_>>(),
+    )
+}
+
+/// Such as `PE 0-3,8`.
+pub(crate) fn pes(ranks: impl IntoIterator<Item = u32>) -> String {
+    format!("PE {}", numbers(ranks))
+}
+
+/// A time in the reader's time zone.
+pub(crate) fn date(unix_nanos: u64) -> String {
+    let time = DateTime::from_timestamp_nanos(unix_nanos.try_into().unwrap_or(i64::MAX));
+    time.with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S %z")
+        .to_string()
+}
+
+/// A word as a shell must be given it.
+pub(crate) fn quoted(word: &str) -> String {
+    let plain = |it: char| it.is_ascii_alphanumeric() || "+-./:=@_,%".contains(it);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.into();
+    }
+    shlex::try_quote(&word.replace('\0', ""))
+        .unwrap_or_default()
+        .into_owned()
+}
+
+/// A path as an argument of a command.
+pub(crate) fn argument(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    quoted(&if text.starts_with('-') {
+        format!("./{text}")
+    } else {
+        text.into_owned()
+    })
+}
+
+/// A number with thousands separated by commas.
+pub(crate) fn grouped(number: f64, decimals: usize) -> String {
+    let text = format!("{:.decimals$}", number.abs());
+    let whole = text.find('.').unwrap_or(text.len());
+    let is_negative = number < 0.0 && text.bytes().any(|digit| matches!(digit, b'1'..=b'9'));
+    let mut result = String::from(if is_negative { "-" } else { "" });
+    for (place, digit) in text.char_indices() {
+        if place > 0 && place < whole && (whole - place) % 3 == 0 {
+            result.push(',');
+        }
+        result.push(digit);
+    }
+    result
+}
