@@ -13,6 +13,7 @@ use crate::help;
 use crate::render::{self, Page, Report, printable};
 use crate::request::Request;
 use crate::settings::Settings;
+use crate::table::Table;
 use crate::tables::{CUSTOM, Choice};
 use crate::usage::{self, UsageError};
 
@@ -67,21 +68,28 @@ enum Format {
 
 /// Runs `pat_report` with the process's arguments.
 pub fn pat_report() -> ExitCode {
-    run(Arguments::parse()).unwrap_or_else(|error| {
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return ExitCode::SUCCESS;
-        }
-        tell(&format!("{error:#}"));
-        ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
-    })
+    run(Arguments::parse()).unwrap_or_else(|error| failure("pat_report", &error))
+}
+
+/// Tells the user of an error, and gives its exit status.
+pub(crate) fn failure(command: &str, error: &anyhow::Error) -> ExitCode {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    tell_as(command, &format!("{error:#}"));
+    ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
 }
 
 fn tell(message: &str) {
+    tell_as("pat_report", message);
+}
+
+pub(crate) fn tell_as(command: &str, message: &str) {
     // Nobody is left to tell if standard error is closed.
-    let _ = writeln!(io::stderr(), "pat_report: {}", printable(message));
+    let _ = writeln!(io::stderr(), "{command}: {}", printable(message));
 }
 
 impl Arguments {
@@ -157,6 +165,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         .iter()
         .map(|choice| choice.make(&request))
         .collect::<Result<Vec<_>>>()?;
+    let tables: Vec<_> = tables.into_iter().flat_map(Table::unfold).collect();
     let report = Report {
         experiment: request.loaded(),
         tables: &tables,

@@ -7,6 +7,7 @@ mod header;
 mod help;
 mod load;
 mod query;
+mod rank_order;
 mod render;
 pub mod request;
 pub mod settings;
@@ -16,3 +17,4 @@ pub mod usage;
 mod words;
 
 pub use command::pat_report;
+pub use rank_order::{grid_order, pat_hostfile};

@@ -1,6 +1,6 @@
 //! What the user asked for, and the experiment that it is about.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -24,6 +24,8 @@ pub struct Request {
     pub(crate) all_rows: bool,
     /// `-v`.
     pub verbose: bool,
+    /// Whether a table has used the setting `rank_order_file`.
+    pub(crate) wrote_order: Cell<bool>,
     pub(crate) runs: OnceCell<Vec<Experiment>>,
 }
 

@@ -11,7 +11,11 @@ use crate::usage;
 pub type Key = (&'static str, &'static str, &'static str);
 
 /// The keys of each part of the report.
-const KEYS: &[&[Key]] = &[crate::query::KEYS, crate::render::KEYS];
+const KEYS: &[&[Key]] = &[
+    crate::query::KEYS,
+    crate::render::KEYS,
+    crate::rank_order::KEYS,
+];
 
 /// CrayPat's other names for keys.
 const SYNONYMS: [(&str, &str); 3] = [

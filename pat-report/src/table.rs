@@ -19,6 +19,10 @@ pub struct Table {
     pub rows: Vec<Row>,
     /// Why the command must fail after printing it, as for a regression.
     pub failure: Option<String>,
+    /// Tables that come before it; their names begin with its own.
+    pub(crate) preface: Vec<Table>,
+    /// Likewise, after it.
+    pub(crate) details: Vec<Table>,
 }
 
 impl Table {
@@ -40,6 +44,12 @@ impl Table {
             cells,
             ..Row::default()
         });
+    }
+
+    /// The table between its preface and its details.
+    pub(crate) fn unfold(mut self) -> impl Iterator<Item = Self> {
+        let [preface, details] = [&mut self.preface, &mut self.details].map(std::mem::take);
+        preface.into_iter().chain([self]).chain(details)
     }
 
     /// The place of the column with this key.

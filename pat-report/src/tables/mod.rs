@@ -5,6 +5,7 @@ mod standard;
 
 use anyhow::Result;
 
+use crate::rank_order;
 use crate::request::Request;
 use crate::table::Table;
 use crate::usage;
@@ -13,11 +14,28 @@ pub(crate) use standard::{CUSTOM, Standard};
 /// A table with code of its own: its name, what `-O help` says of it, and the code.
 type Analysis = (&'static str, &'static str, fn(&Request) -> Result<Table>);
 
-const ANALYSES: &[Analysis] = &[(
-    "mpi_matrix",
-    "Bytes sent between PEs, point to point",
-    matrix::table,
-)];
+const ANALYSES: &[Analysis] = &[
+    (
+        "mpi_matrix",
+        "Bytes sent between PEs, point to point",
+        matrix::table,
+    ),
+    (
+        "mpi_sm_rank_order",
+        "A rank order with the least traffic between nodes",
+        rank_order::by_traffic,
+    ),
+    (
+        "mpi_rank_order",
+        "A rank order with even load per node",
+        rank_order::by_load,
+    ),
+    (
+        "mpi_hybrid_rank_order",
+        "A rank order that evens the load and keeps most of the locality",
+        rank_order::by_both,
+    ),
+];
 
 /// CrayPat's other names for tables.
 const SYNONYMS: [(&str, &str); 10] = [

@@ -1,0 +1,13 @@
+//! The text files that rank orders come from and go to.
+
+pub(super) mod hosts;
+pub(super) mod loads;
+pub(super) mod matrix_market;
+mod numbers;
+pub(super) mod order;
+mod text;
+
+pub(super) use text::read;
+
+/// The largest job that is ordered. Files are not trusted with more.
+pub(super) const MAX_RANKS: usize = 1 << 21;

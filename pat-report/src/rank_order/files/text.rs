@@ -1,0 +1,142 @@
+//! Lines and cells of text, as editors and spreadsheets save them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+const MAX_BYTES: u64 = 1 << 31;
+
+/// Hands a file's text to `parse`, with `\n` for every line break. Errors name the file.
+pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let parsed = text_of(path).and_then(|text| parse(&text));
+    parsed.with_context(|| path.display().to_string())
+}
+
+fn text_of(path: &Path) -> Result<String> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    let too_large = "the file is larger than the limit of 2 GiB";
+    ensure!(file.metadata()?.len() < MAX_BYTES, too_large);
+    ensure!(
+        (file.take(MAX_BYTES).read_to_end(&mut bytes)? as u64) < MAX_BYTES,
+        too_large
+    );
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !text.contains('\0'),
+        "this is not a text file; save it as plain UTF-8 text"
+    );
+    // DOS ended files with Ctrl-Z.
+    Ok(text
+        .trim_end_matches('\x1a')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
+}
+
+/// A line, and all the text from it on.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub(super) number: usize,
+    pub(super) text: &'a str,
+    onward: &'a str,
+}
+
+pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut rest = text;
+    (1..)
+        .zip(text.split_inclusive('\n'))
+        .map(move |(number, line)| {
+            let onward = rest;
+            rest = &rest[line.len()..];
+            Line {
+                number,
+                text: line.trim_end_matches('\n'),
+                onward,
+            }
+        })
+}
+
+impl<'a> Line<'a> {
+    /// The line without its `#` comment, split at anything that may separate a list's items.
+    pub(super) fn items(self) -> impl Iterator<Item = &'a str> {
+        let separates = |letter: char| letter.is_whitespace() || ",;|\"".contains(letter);
+        self.uncommented()
+            .split(separates)
+            .filter(|item| !item.is_empty())
+    }
+
+    pub(super) fn uncommented(self) -> &'a str {
+        self.text.split('#').next().unwrap_or_default()
+    }
+
+    /// What separates the cells of this line; `None` for runs of spaces.
+    pub(super) fn separator(self) -> Option<u8> {
+        let cells = self
+            .text
+            .trim_matches(|letter: char| !letter.is_alphanumeric());
+        b"\t;,|"
+            .iter()
+            .copied()
+            .find(|&separator| cells.contains(char::from(separator)))
+    }
+
+    /// Calls `visit` with the number and the cells of each row from this line on. It passes over
+    /// empty rows and comments, and errors name the line.
+    pub(super) fn for_each_row(
+        self,
+        mut visit: impl FnMut(usize, &[&str]) -> Result<()>,
+    ) -> Result<()> {
+        let mut row = |number: usize, cells: &mut Vec<&str>| {
+            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+            if cells
+                .first()
+                .is_none_or(|first| first.starts_with(['#', '%']))
+            {
+                return Ok(());
+            }
+            let number = self.number + number - 1;
+            visit(number, cells).with_context(|| format!("line {number}"))
+        };
+        let Some(separator) = self.separator() else {
+            let words = |line: Line<'a>| {
+                line.text
+                    .trim_end_matches([',', ';'])
+                    .split_whitespace()
+                    .map(bare)
+            };
+            return lines(self.onward)
+                .try_for_each(|line| row(line.number, &mut words(line).collect()));
+        };
+        let mut format = csv::ReaderBuilder::new();
+        format
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true);
+        let (mut reader, mut record) = (
+            format.from_reader(self.onward.as_bytes()),
+            csv::StringRecord::new(),
+        );
+        while reader.read_record(&mut record)? {
+            // The record's own position is that of any empty lines before it.
+            let end = reader.position();
+            let unended = !self.onward.as_bytes()[..end.byte() as usize].ends_with(b"\n");
+            let number = end.line() as usize + usize::from(unended) - 1;
+            row(number, &mut record.iter().map(bare).collect())?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn bare(cell: &str) -> &str {
+    cell.trim_matches(|letter: char| letter.is_whitespace() || "\"'".contains(letter))
+}
+
+/// A piece of a file, short and harmless enough for a message.
+pub(crate) fn cited(text: &str) -> String {
+    const LONGEST: usize = 40;
+    let shown: String = text.chars().take(LONGEST).collect();
+    let dots = if shown.len() < text.len() { "..." } else { "" };
+    format!("`{}{dots}`", shown.escape_debug())
+}

@@ -1,0 +1,153 @@
+//! The `-s` settings of the rank-order tables.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::files::MAX_RANKS;
+use super::job::Job;
+use crate::request::Request;
+use crate::settings::{Key, Settings};
+use crate::usage;
+
+pub(crate) const KEYS: &[Key] = &[
+    (
+        "cores_per_node",
+        "N,...",
+        "ranks per node in rank orders; by default those of the run",
+    ),
+    ("sockets_per_node", "N", "keep traffic within sockets too"),
+    ("numa_per_node", "N", "keep traffic within NUMA domains too"),
+    (
+        "mro_traffic",
+        "bytes|messages",
+        "what a rank order keeps within nodes",
+    ),
+    (
+        "mro_metric",
+        "NAME",
+        "the counter, metric or CSV column that it evens; USER time by default",
+    ),
+    (
+        "rank_order_file",
+        "FILE",
+        "where it goes; MPICH_RANK_ORDER.<name> by default",
+    ),
+    ("compare_order", "FILE,...", "existing rank orders to score"),
+    (
+        "link_gbs",
+        "X",
+        "the GB/s that a node can send, for the time that an order saves",
+    ),
+];
+
+/// One level of equal parts of a node.
+#[derive(Clone, Copy)]
+pub(super) struct Domains {
+    pub(super) per_node: usize,
+    /// The key of the share of bytes that stay within one, and that column's heading.
+    pub(super) column: (&'static str, &'static str),
+    pub(super) plural: &'static str,
+}
+
+pub(super) struct Options {
+    per_node: Vec<usize>,
+    /// Outermost first.
+    pub(super) domains: Vec<Domains>,
+    pub(super) by_messages: bool,
+    pub(super) metric: Option<String>,
+    pub(super) compared: Vec<PathBuf>,
+    /// Bytes per second.
+    pub(super) link_rate: Option<f64>,
+    pub(super) lists_all_ranks: bool,
+}
+
+impl Options {
+    pub(super) fn new(request: &Request) -> Result<Self> {
+        let settings = &request.settings;
+        let sizes = settings
+            .text("cores_per_node")
+            .into_iter()
+            .flat_map(|list| list.split(','));
+        let per_node = sizes
+            .map(|size| count_of("cores_per_node", size))
+            .collect::<Result<Vec<_>>>()?;
+        let traffic = [("bytes", false), ("messages", true), ("msgs", true)];
+        let link_gbs: Option<f64> = settings.parsed("link_gbs", "a number of GB/s")?;
+        if link_gbs.is_some_and(|rate| !(1e-9..=1e9).contains(&rate)) {
+            return Err(usage::error(
+                "`-s link_gbs` takes a number of GB/s above 0, such as 12.5",
+            ));
+        }
+        let compared = settings
+            .text("compare_order")
+            .into_iter()
+            .flat_map(|list| list.split(','));
+        Ok(Self {
+            per_node: per_node.into_iter().unique().collect(),
+            domains: domains(settings)?,
+            by_messages: settings.choice("mro_traffic", &traffic)?.unwrap_or(false),
+            metric: settings.text("mro_metric").map(String::from),
+            compared: compared.map(|path| path.trim().into()).collect(),
+            link_rate: link_gbs.map(|rate| rate * 1e9),
+            lists_all_ranks: request.all_rows,
+        })
+    }
+
+    /// The ranks per node to make orders for; never none.
+    pub(super) fn node_sizes(&self, job: &Job) -> Result<Vec<usize>> {
+        match (&self.per_node[..], &job.run) {
+            ([], Some(run)) => Ok(vec![run.per_node]),
+            ([], None) => Err(usage::error(
+                "a matrix or a list of loads does not tell the ranks per node; add `-s cores_per_node=N`",
+            )),
+            (sizes, _) => Ok(sizes.to_vec()),
+        }
+    }
+}
+
+fn domains(settings: &Settings) -> Result<Vec<Domains>> {
+    let levels = [
+        (
+            "sockets_per_node",
+            ("on_socket_pct", "On-Socket\nBytes%"),
+            "sockets",
+        ),
+        (
+            "numa_per_node",
+            ("on_numa_pct", "On-NUMA\nBytes%"),
+            "NUMA domains",
+        ),
+    ];
+    let mut domains = Vec::new();
+    for (key, column, plural) in levels {
+        if let Some(text) = settings.text(key) {
+            domains.push(Domains {
+                per_node: count_of(key, text)?,
+                column,
+                plural,
+            });
+        }
+    }
+    match domains[..] {
+        [sockets, numa] if !numa.per_node.is_multiple_of(sockets.per_node) => Err(usage::error(
+            "`-s numa_per_node` counts the domains of the whole node, so it must be a multiple of sockets_per_node",
+        )),
+        _ => Ok(domains),
+    }
+}
+
+fn count_of(key: &str, text: &str) -> Result<usize> {
+    count(text).map_err(|expected| usage::error(format!("`-s {key}`: {expected}, not `{text}`")))
+}
+
+/// A number of ranks, cores or domains.
+pub(super) fn count(text: &str) -> Result<usize, String> {
+    let count = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|count| (1..=MAX_RANKS).contains(count));
+    count.ok_or_else(|| format!("expected a whole number from 1 to {MAX_RANKS}"))
+}
