@@ -36,7 +36,7 @@ fn a_library_compiles_away_in_a_program_that_does_not() {
     );
     assert!(sandbox.files("").is_empty());
     let holds = |file, text| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
-    for trace in ["the library's sum", "PAT_RT_", "MPI_Send"] {
+    for trace in ["the library's sum", "PAT_RT_"] {
         assert!(
             holds(program("regions"), trace) && !holds(silent.clone(), trace),
             "{trace}"

@@ -1,0 +1,104 @@
+/* Times what a preloaded tool adds to a call: batches through the tool alternate with batches that
+   go straight to the library, and with two bare clock reads.  Usage: calls LABEL mpi|leaf */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { BATCHES = 501, CALLS = 1000 };
+
+int leaf(int value);
+
+static __typeof__(&MPI_Allreduce) allreduce[2] = {MPI_Allreduce};
+static __typeof__(&MPI_Sendrecv) sendrecv[2] = {MPI_Sendrecv};
+static __typeof__(&MPI_Iprobe) iprobe[2] = {MPI_Iprobe};
+static __typeof__(&leaf) leaves[2] = {leaf};
+static double in, out;
+static volatile uint64_t sink;
+
+static inline uint64_t ticks(void) {
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    uint64_t value;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(value));
+    return value;
+#endif
+}
+
+static void two_reads(int direct) {
+    (void)direct;
+    uint64_t start = ticks();
+    sink = ticks() - start;
+}
+
+static void call_allreduce(int direct) {
+    allreduce[direct](&in, &out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void call_sendrecv(int direct) {
+    sendrecv[direct](&in, 1, MPI_DOUBLE, 0, 0, &out, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+}
+
+static void call_iprobe(int direct) {
+    int flag;
+    iprobe[direct](0, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+}
+
+static void call_leaf(int direct) { leaves[direct](0); }
+
+static double nanoseconds_each(void (*call)(int), int direct) {
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 0; i < CALLS; i++) call(direct);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    return ((end.tv_sec - start.tv_sec) * 1e9 + (end.tv_nsec - start.tv_nsec)) / CALLS;
+}
+
+static int ascending(const void *a, const void *b) {
+    double difference = *(const double *)a - *(const double *)b;
+    return (difference > 0) - (difference < 0);
+}
+
+static void compare(const char *tool, const char *function, void (*call)(int)) {
+    static double floor[BATCHES], wrapped[BATCHES], direct[BATCHES];
+    for (int batch = 0; batch < BATCHES; batch++) {
+        floor[batch] = nanoseconds_each(two_reads, 0);
+        wrapped[batch] = nanoseconds_each(call, 0);
+        direct[batch] = nanoseconds_each(call, 1);
+    }
+    qsort(floor, BATCHES, sizeof(double), ascending);
+    qsort(wrapped, BATCHES, sizeof(double), ascending);
+    qsort(direct, BATCHES, sizeof(double), ascending);
+    printf("%s%-*s", tool, 36 - (int)strlen(tool), function);
+    for (int at = 0; at <= BATCHES / 2; at += BATCHES / 2) {
+        double added = wrapped[at] - direct[at];
+        printf("%9.1f %7.2f", added, added / floor[at]);
+    }
+    printf("\n");
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    /* No tool wraps this function, so it leads to the library itself. */
+    Dl_info found;
+    dladdr(dlsym(RTLD_NEXT, "PMPI_Initialized"), &found);
+    void *mpi = dlopen(found.dli_fname, RTLD_LAZY);
+    allreduce[1] = dlsym(mpi, "PMPI_Allreduce");
+    sendrecv[1] = dlsym(mpi, "PMPI_Sendrecv");
+    iprobe[1] = dlsym(mpi, "PMPI_Iprobe");
+    leaves[1] = dlsym(dlopen("libleaf.so", RTLD_LAZY), "leaf");
+    if (strcmp(argv[2], "leaf") == 0) {
+        compare(argv[1], "", call_leaf);
+    } else {
+        compare(argv[1], ", MPI_Allreduce", call_allreduce);
+        compare(argv[1], ", MPI_Sendrecv", call_sendrecv);
+        compare(argv[1], ", MPI_Iprobe", call_iprobe);
+    }
+    return MPI_Finalize();
+}
