@@ -5,4 +5,5 @@ mod files;
 mod guest;
 mod lammps;
 mod mpi_job;
+mod rank_order;
 mod regions;

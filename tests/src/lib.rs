@@ -1,11 +1,13 @@
 //! Runs pat as a user does: real commands, real programs and real MPI libraries, in a scratch folder.
 
 mod build;
+mod cluster;
 mod mpi;
 mod report;
 mod sandbox;
 
 pub use build::{cargo, command_path, program, repository, source};
+pub use cluster::Cluster;
 pub use mpi::{Family, Mpi};
 pub use report::{Matrix, Report};
 pub use sandbox::{EXPERIMENT, Outcome, Run, Sandbox};

@@ -66,6 +66,20 @@ impl Sandbox {
         crate::report::parse_matrix(&self.pat_report("-O mpi_matrix -f mtx").stdout)
     }
 
+    /// The ranks in an `MPICH_RANK_ORDER` file. Panics unless each is there once.
+    pub fn rank_order(&self, file: &str) -> Vec<usize> {
+        let text = fs::read_to_string(self.path(file)).unwrap();
+        let lines = text.lines().filter(|line| !line.starts_with('#'));
+        let ranks: Vec<usize> = lines
+            .flat_map(|line| line.split(','))
+            .map(|it| it.parse().unwrap())
+            .collect();
+        let mut sorted = ranks.clone();
+        sorted.sort_unstable();
+        assert!(sorted.into_iter().eq(0..ranks.len()), "{text}");
+        ranks
+    }
+
     /// All files below `folder`, sorted; none if it does not exist.
     pub fn files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();

@@ -40,7 +40,7 @@ pub(crate) fn parse(text: &str, wanted: Option<&str>) -> Result<(String, Vec<f64
         columns = Some(Columns::find(&["rank", "load"], wanted)?);
     }
     let (mut ranks, mut amounts) = (Vec::new(), Amounts::new(first.separator()));
-    first.for_each_row(|line, cells| {
+    first.for_each_row(first.separator(), |line, cells| {
         let Some(columns) = &columns else {
             columns = Some(Columns::find(cells, wanted)?);
             return Ok(());

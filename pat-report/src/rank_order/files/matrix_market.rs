@@ -98,9 +98,10 @@ pub(crate) fn parse(text: &str) -> Result<Matrix> {
     let size_line =
         size_line.context("the line with the numbers of rows, columns and entries is missing")?;
 
-    let (mut size, mut places, mut amounts) =
-        (None, Vec::new(), Amounts::new(size_line.separator()));
-    size_line.for_each_row(|line, cells| {
+    // The format allows any mix of tabs and spaces.
+    let separator = size_line.separator().filter(|&it| it != b'\t');
+    let (mut size, mut places, mut amounts) = (None, Vec::new(), Amounts::new(separator));
+    size_line.for_each_row(separator, |line, cells| {
         let Some((ranks, entries)) = size else {
             size = Some(format.size(cells)?);
             return Ok(());

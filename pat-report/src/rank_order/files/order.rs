@@ -7,6 +7,7 @@ use itertools::Itertools;
 use pat_placement::Order;
 
 use super::MAX_RANKS;
+use super::numbers::whole;
 use super::text::{Line, cited, lines};
 
 /// Begins the comment that tells the node size that an order was made for. It is CrayPat's.
@@ -20,7 +21,8 @@ pub(crate) struct OrderFile {
 
 pub(crate) fn parse(text: &str) -> Result<OrderFile> {
     let mut ranks = Vec::new();
-    for line in lines(text) {
+    // Excel may begin a file by naming its separator.
+    for line in lines(text).filter(|line| !line.text.starts_with("sep=")) {
         for item in line.items() {
             append(&mut ranks, item).with_context(|| format!("line {}", line.number))?;
         }
@@ -38,7 +40,7 @@ pub(crate) fn parse(text: &str) -> Result<OrderFile> {
 
 fn append(ranks: &mut Vec<u32>, item: &str) -> Result<()> {
     let (first, last) = item.split_once('-').unwrap_or((item, item));
-    let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>()) else {
+    let (Ok(first), Ok(last)) = (whole(first), whole(last)) else {
         bail!(
             "{} is neither a rank nor a range such as 0-3; comments begin with #",
             cited(item)
@@ -46,10 +48,10 @@ fn append(ranks: &mut Vec<u32>, item: &str) -> Result<()> {
     };
     ensure!(first <= last, "the range {first}-{last} runs backwards");
     ensure!(
-        ranks.len() + ((last - first) as usize) < MAX_RANKS,
+        last < MAX_RANKS && ranks.len() + last - first < MAX_RANKS,
         "the limit is {MAX_RANKS} ranks"
     );
-    ranks.extend(first..=last);
+    ranks.extend(first as u32..=last as u32);
     Ok(())
 }
 

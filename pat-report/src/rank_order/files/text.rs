@@ -86,6 +86,7 @@ impl<'a> Line<'a> {
     /// empty rows and comments, and errors name the line.
     pub(super) fn for_each_row(
         self,
+        separator: Option<u8>,
         mut visit: impl FnMut(usize, &[&str]) -> Result<()>,
     ) -> Result<()> {
         let mut row = |number: usize, cells: &mut Vec<&str>| {
@@ -99,7 +100,7 @@ impl<'a> Line<'a> {
             let number = self.number + number - 1;
             visit(number, cells).with_context(|| format!("line {number}"))
         };
-        let Some(separator) = self.separator() else {
+        let Some(separator) = separator else {
             let words = |line: Line<'a>| {
                 line.text
                     .trim_end_matches([',', ';'])

@@ -1,0 +1,46 @@
+/* Four ranks whose best pairs differ by aim: r^2 by bytes, r^1 by messages, and 0 and 1 apart by
+ * load. With an argument, more bytes still go to r^3, in a collective. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LARGE = 1000, SMALL = 10, SMALL_MESSAGES = 20, COLLECTIVE = 5000, REDUCED = 300, PAGES = 4000 };
+
+static char out[COLLECTIVE], in[COLLECTIVE];
+
+static void swap(int bytes, int partner) {
+    MPI_Sendrecv(out, bytes, MPI_BYTE, partner, 0, in, bytes, MPI_BYTE, partner, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+}
+
+static void fault_pages(void) {
+    long page = sysconf(_SC_PAGESIZE);
+    for (int count = 0; count < PAGES; count++) {
+        volatile char *memory = mmap(NULL, page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
+            abort();
+        *memory = 1;
+        munmap((void *)memory, page);
+    }
+}
+
+int main(int argc, char **argv) {
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank < 2)
+        usleep(500000);
+    if (rank % 2 == 0)
+        fault_pages();
+    swap(LARGE, rank ^ 2);
+    for (int message = 0; message < SMALL_MESSAGES; message++)
+        swap(SMALL, rank ^ 1);
+    if (argc > 1) {
+        int counts[4] = {0}, offsets[4] = {0};
+        counts[rank ^ 3] = COLLECTIVE;
+        MPI_Alltoallv(out, counts, offsets, MPI_BYTE, in, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
+    }
+    MPI_Allreduce(out, in, REDUCED, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    return MPI_Finalize();
+}

@@ -1,0 +1,31 @@
+//! Several nodes on one machine: network namespaces on a switch, which end with the job.
+
+use std::process::Command;
+
+use crate::{Family, Mpi, Sandbox, repository};
+
+/// Nodes named `node1`, `node2` and so on. They need root, or user namespaces.
+pub struct Cluster<'a> {
+    /// How many.
+    pub nodes: u32,
+    /// What each can send, in the words of `tc`: `100mbit`.
+    pub rate: &'a str,
+}
+
+impl Cluster<'_> {
+    /// The library's launcher, on `node1`. Add the hosts, `-n` and the program.
+    pub fn launcher(&self, mpi: &Mpi, sandbox: &Sandbox) -> Command {
+        let (plain, scripts) = (mpi.launcher(sandbox), repository().join("tests/cluster"));
+        let mut command = sandbox.command(scripts.join("run"));
+        command.arg(self.nodes.to_string()).arg(self.rate);
+        command.arg(plain.get_program()).args(plain.get_args());
+        command.env("TMPDIR", sandbox.path(""));
+        let options = match mpi.family {
+            // Left to choose, it may reach the other nodes through this machine's memory.
+            Family::OpenMpi => "--mca pml ob1 --mca btl self,vader,tcp --mca plm_rsh_agent",
+            Family::Mpich => "-launcher rsh -launcher-exec",
+        };
+        command.args(options.split(' ')).arg(scripts.join("rsh"));
+        command
+    }
+}
