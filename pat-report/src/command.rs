@@ -1,20 +1,19 @@
 //! The `pat_report` command.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstream::AutoStream;
-use anyhow::{Context, Result, bail};
-use clap::{Parser, ValueEnum};
+use anyhow::{Result, bail};
+use clap::Parser;
 
 use crate::help;
-use crate::render::{self, Page, Report, printable};
+use crate::output::{Destination, Format};
+use crate::render::{Page, Report, printable};
 use crate::request::Request;
 use crate::settings::Settings;
 use crate::table::Table;
-use crate::tables::{CUSTOM, Choice};
+use crate::tables::{CUSTOM, Choice, Recipe};
 use crate::usage::{self, UsageError};
 
 /// The exit status when a table finds what it was told to fail on.
@@ -48,22 +47,15 @@ struct Arguments {
     /// Write to this file instead of standard output
     #[arg(short = 'o', value_name = "FILE")]
     output: Option<PathBuf>,
+    /// A program or library that has moved since the run, for its names and lines
+    #[arg(short = 'i', value_name = "PROGRAM")]
+    programs: Vec<PathBuf>,
+    /// A line to put above the report
+    #[arg(short = 'C')]
+    caption: Option<String>,
     /// An experiment directory, or files from one
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    /// Tables in CrayPat's layout
-    #[value(alias = "rpt", alias = "txt")]
-    Text,
-    /// All tables under one header, with unrounded figures
-    Csv,
-    /// The experiment, and each table's rows
-    Json,
-    /// The bytes sent between ranks, for Matrix Market readers
-    Mtx,
 }
 
 /// Runs `pat_report` with the process's arguments.
@@ -103,78 +95,56 @@ impl Arguments {
             () => asks(&self.settings).then(help::settings),
         }
     }
+
+    fn into_request(self) -> Result<Request> {
+        let request = Request {
+            inputs: self.inputs,
+            settings: Settings::parse(self.settings.iter().map(String::as_str))?,
+            columns: self.columns,
+            levels: self.levels,
+            all_rows: self.all_rows,
+            verbose: self.verbose,
+            programs: self.programs,
+            ..Request::default()
+        };
+        // Mistakes in the options come to light before a long load.
+        CUSTOM.query(&request)?;
+        if request.inputs.is_empty() {
+            return Err(usage::error(
+                "give an experiment directory, as in `pat_report a.out+12345`; -h lists the options",
+            ));
+        }
+        Ok(request)
+    }
 }
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
-    let terminal =
-        terminal_size::terminal_size_of(io::stdout()).filter(|_| arguments.output.is_none());
-    let terminal = terminal.map(|(width, _)| width.0.into());
+    let destination = Destination(arguments.output.clone());
     if let Some(entries) = arguments.help() {
-        let page = Page::new(&Settings::default(), terminal)?;
-        write_to(None, |out| help::write(&entries, &page, out))?;
+        let page = Page::new(&Settings::default(), destination.terminal_width())?;
+        destination.write(|out| help::write(&entries, &page, out))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let Arguments {
-        tables,
-        columns,
-        levels,
-        settings,
-        all_rows,
-        verbose,
-        format,
-        output,
-        inputs,
-    } = arguments;
-    let settings = Settings::parse(settings.iter().map(String::as_str))?;
-    let page = Page::new(&settings, terminal)?;
-    let request = Request {
-        inputs,
-        settings,
-        columns,
-        levels,
-        all_rows,
-        verbose,
-        ..Request::default()
-    };
-    let mut choices = Choice::parse(&tables.join(","))?;
-    // Mistakes in the options come to light before a long load.
-    CUSTOM.query(&request)?;
-    if request.inputs.is_empty() {
-        return Err(usage::error(
-            "give an experiment directory, as in `pat_report a.out+12345`; -h lists the options",
-        ));
-    }
-    if format == Format::Mtx {
-        let experiment = request.experiment()?;
-        if let Some(reason) = experiment.why_no_messages() {
-            bail!("{reason}");
-        }
-        experiment.notes.iter().for_each(|note| tell(note));
-        write_to(output, |out| render::mtx::write(experiment, out))?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if choices.is_empty() {
-        let is_custom = request.columns.is_some() || request.levels.is_some();
-        choices = if is_custom {
-            vec![(&CUSTOM).into()]
-        } else {
-            Choice::defaults(&request)?
-        };
-    }
-    let tables = choices
-        .iter()
-        .map(|choice| choice.make(&request))
-        .collect::<Result<Vec<_>>>()?;
-    let tables: Vec<_> = tables.into_iter().flat_map(Table::unfold).collect();
+    let (format, choices) = (
+        arguments.format,
+        Choice::parse(&arguments.tables.join(","))?,
+    );
+    let caption = arguments.caption.clone();
+    let request = arguments.into_request()?;
+    let page = Page::new(&request.settings, destination.terminal_width())?;
+    let tables = make_tables(choices, format, &request)?;
     let report = Report {
+        caption,
         experiment: request.loaded(),
         tables: &tables,
     };
-    write_to(output, |out| match format {
-        Format::Csv => report.write_csv(out),
-        Format::Json => report.write_json(out),
-        _ => report.write_text(&page, out),
-    })?;
+    if !format.has_notes() {
+        let notes = report.experiment.iter().flat_map(|it| &it.notes);
+        notes
+            .chain(tables.iter().flat_map(|table| &table.notes))
+            .for_each(|note| tell(note));
+    }
+    destination.write(|out| report.write(format, &page, out))?;
     let failures = tables
         .iter()
         .filter_map(|table| table.failure.as_deref())
@@ -186,18 +156,34 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     })
 }
 
-fn write_to(
-    file: Option<PathBuf>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    let buffered = |stream: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(1 << 16, stream);
-        write(&mut out).and_then(|()| out.flush())
-    };
-    match file {
-        None => Ok(buffered(&mut AutoStream::auto(io::stdout().lock()))?),
-        Some(path) => File::create(&path)
-            .and_then(|file| buffered(&mut AutoStream::never(file)))
-            .with_context(|| format!("cannot write {}", path.display())),
+fn make_tables(mut choices: Vec<Choice>, format: Format, request: &Request) -> Result<Vec<Table>> {
+    let is_custom = request.columns.is_some() || request.levels.is_some();
+    if let allowed @ [default, ..] = format.tables() {
+        let choice = choices.pop().map_or_else(|| Choice::find(default), Ok)?;
+        if is_custom || !choices.is_empty() || !allowed.contains(&choice.main_name()) {
+            return Err(usage::error(format!(
+                "this format holds one table, `-O {}`, and takes no -d or -b",
+                allowed.join("` or `-O ")
+            )));
+        }
+        if let Recipe::Standard(table) = choice.recipe {
+            return Ok(vec![table.for_export(request)?]);
+        }
+        return request
+            .experiment()?
+            .why_no_messages()
+            .map_or(Ok(Vec::new()), |reason| bail!("{reason}"));
     }
+    if choices.is_empty() && is_custom {
+        choices.push((&CUSTOM).into());
+    } else if choices.is_empty() {
+        choices = Choice::defaults(request)?;
+        // People read the advice first; scripts find the profile there.
+        choices.rotate_right(usize::from(format == Format::Text));
+    }
+    let tables = choices
+        .iter()
+        .map(|choice| choice.make(request))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(tables.into_iter().flat_map(Table::unfold).collect())
 }

@@ -6,6 +6,7 @@ pub mod experiment;
 mod header;
 mod help;
 mod load;
+mod output;
 mod query;
 mod rank_order;
 mod render;

@@ -1,13 +1,19 @@
 //! What the user asked for, and the experiment that it is about.
 
 use std::cell::{Cell, OnceCell};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::experiment::Experiment;
-use crate::settings::Settings;
+use crate::settings::{Key, Settings};
 use crate::{load, words};
+
+pub(crate) const KEYS: &[Key] = &[(
+    "merge",
+    "counters",
+    "join the counters of all runs in the inputs, which must be of one program",
+)];
 
 /// All that a table is made from.
 #[derive(Default)]
@@ -26,6 +32,8 @@ pub struct Request {
     pub verbose: bool,
     /// Whether a table has used the setting `rank_order_file`.
     pub(crate) wrote_order: Cell<bool>,
+    /// `-i`.
+    pub(crate) programs: Vec<PathBuf>,
     pub(crate) runs: OnceCell<Vec<Experiment>>,
 }
 
@@ -40,11 +48,41 @@ impl Request {
         self.runs.get()?.first()
     }
 
-    fn runs(&self) -> Result<&[Experiment]> {
+    /// The inputs as the arguments of another command.
+    pub(crate) fn arguments(&self) -> Result<String> {
+        let source = &self.experiment()?.source;
+        let folder = source
+            .parent()
+            .filter(|_| self.inputs.len() > 1 && !source.is_dir());
+        Ok(words::argument(folder.map_or(source, |it| {
+            if it.as_os_str().is_empty() {
+                Path::new(".")
+            } else {
+                it
+            }
+        })))
+    }
+
+    /// The experiment, and then the runs whose counters are merged into it.
+    pub(crate) fn runs(&self) -> Result<&[Experiment]> {
         if let Some(runs) = self.runs.get() {
             return Ok(runs);
         }
-        let runs = vec![self.newest(load::runs(&self.inputs)?)?];
+        let merges = self
+            .settings
+            .choice("merge", &[("counters", ())])?
+            .is_some();
+        if let Some(missing) = self.programs.iter().find(|program| !program.is_file()) {
+            bail!("-i {}: there is no such file", missing.display());
+        }
+        let runs = load::runs(&self.inputs)?;
+        let mut runs = if merges {
+            mergeable(runs)?
+        } else {
+            vec![self.newest(runs)?]
+        };
+        runs.iter_mut()
+            .for_each(|run| run.paths.moved_modules.clone_from(&self.programs));
         Ok(self.runs.get_or_init(|| runs))
     }
 
@@ -69,4 +107,38 @@ impl Request {
         }
         Ok(newest)
     }
+}
+
+/// The runs, newest first, with a note on the merge.
+fn mergeable(mut runs: Vec<Experiment>) -> Result<Vec<Experiment>> {
+    runs.reverse();
+    let mut notes = Vec::new();
+    for other in &runs[1..] {
+        let [first, second] =
+            [&runs[0], other].map(|run| format!("{} on {} PEs", run.program(), run.size));
+        ensure!(
+            first == second,
+            "counters merge only between like runs, but run {} is {first}, and run {} is {second}",
+            runs[0].run_key,
+            other.run_key
+        );
+        let differs = if other.launch().command.get(1..) == runs[0].launch().command.get(1..) {
+            ""
+        } else {
+            " Its arguments differ."
+        };
+        notes.push(format!(
+            "Further counters, with their metrics, come from run {}, which took {} against this run's {}.{differs}",
+            other.run_key, words::duration(other.mean_run_time()), words::duration(runs[0].mean_run_time())
+        ));
+        notes.extend(
+            other
+                .notes
+                .iter()
+                .map(|note| format!("Run {}: {note}", other.run_key)),
+        );
+    }
+    runs[0].complete = runs.iter().all(|run| run.complete);
+    runs[0].notes.extend(notes);
+    Ok(runs)
 }

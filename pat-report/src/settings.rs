@@ -14,6 +14,9 @@ pub type Key = (&'static str, &'static str, &'static str);
 const KEYS: &[&[Key]] = &[
     crate::query::KEYS,
     crate::render::KEYS,
+    crate::request::KEYS,
+    crate::tables::diff::KEYS,
+    crate::tables::scaling::KEYS,
     crate::rank_order::KEYS,
 ];
 
@@ -55,6 +58,12 @@ impl Settings {
     pub(crate) fn or(&self, mut defaults: Self) -> Self {
         defaults.0.extend(self.0.clone());
         defaults
+    }
+
+    pub(crate) fn without(&self, keys: &[&str]) -> Self {
+        let mut settings = self.clone();
+        settings.0.retain(|key, _| !keys.contains(key));
+        settings
     }
 
     /// The value as it was typed.

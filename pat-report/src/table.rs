@@ -114,6 +114,8 @@ pub enum Style {
     Decimals(usize),
     /// With this many decimals and `%`; the value runs from 0 to 100.
     Percent(usize),
+    /// As `Percent(1)`, with its sign.
+    Change,
     /// As a percentage with one decimal; the value runs from 0 to 1.
     Fraction,
     /// Bytes, in units of 2^20 with one decimal.
@@ -217,6 +219,10 @@ pub struct CounterBlock {
 impl CounterBlock {
     pub(crate) fn lines(&self) -> impl Iterator<Item = &CounterLine> {
         self.counts.iter().chain(&self.metrics)
+    }
+
+    pub(crate) fn count(&self, event: &str) -> Option<f64> {
+        self.counts.iter().find(|line| line.name == event)?.value
     }
 
     /// Takes from another block the lines that this one lacks, or has no value for.

@@ -24,25 +24,51 @@ fn abridge(items: impl ExactSizeIterator<Item = String>, separator: &str) -> Str
 
 /// Such as `0-3,8`.
 pub(crate) fn ranges(ranges: &[RangeInclusive<u32>]) -> String {
-    let texts = ranges
-        .iter()
-        .map(|range| match (range.start(), range.end()) {
-            (start, end) if start == end => start.to_string(),
-            (start, end) => format!("{start}-{end}"),
-        });
-    abridge(texts, ",")
+    abridge(ranges.iter().map(range), ",")
+}
+
+fn range(range: &RangeInclusive<u32>) -> String {
+    match (range.start(), range.end()) {
+        (start, end) if start == end => start.to_string(),
+        (start, end) => format!("{start}-{end}"),
+    }
 }
 
 /// Such as `0-3,8`, from numbers in any order.
 pub(crate) fn numbers(numbers: impl IntoIterator<Item = u32>) -> String {
+    ranges(&runs(numbers))
+}
+
+/// As [`numbers`], however long it gets.
+pub(crate) fn all_numbers(numbers: impl IntoIterator<Item = u32>) -> String {
+    runs(numbers)
+        .iter()
+        .map(range)
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+fn runs(numbers: impl IntoIterator<Item = u32>) -> Vec<RangeInclusive<u32>> {
     let mut numbers: Vec<u32> = numbers.into_iter().collect();
     numbers.sort_unstable();
-    let runs = numbers.chunk_by(|low, high| high - low <= 1);
-    ranges(
-        &runs
-            .map(|run| run[0]..=run[run.len() - 1])
-            .collect::<Vec<_>>(),
-    )
+    numbers
+        .chunk_by(|low, high| high - low <= 1)
+        .map(|run| run[0]..=run[run.len() - 1])
+        .collect()
+}
+
+/// Seconds, to about three digits.
+pub(crate) fn duration(seconds: f64) -> String {
+    let decimals = [100.0, 10.0, 1.0]
+        .iter()
+        .filter(|&&limit| seconds < limit)
+        .count();
+    format!("{} s", grouped(seconds, decimals))
+}
+
+/// A share from 0 to 1, in whole percent.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }
 
 /// Such as `PE 0-3,8`.

@@ -13,6 +13,7 @@ mod stat;
 
 use anyhow::Result;
 
+pub(crate) use notes::explain_marks;
 pub(crate) use selection::{Figures, Selection};
 pub(crate) use split::{Part, Step};
 pub(crate) use stat::{Imbalance, Stat};

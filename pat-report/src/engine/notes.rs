@@ -18,8 +18,6 @@ pub(super) fn explain(
             .iter()
             .any(|it| it.in_text && wanted(it.measure.formula.quantity()))
     };
-    let has_time = has(|quantity| quantity == Quantity::Time);
-    let is_marked = |mark| has_time && rows.iter().any(|row| row.marks.contains(mark));
     let mut notes = vec![summary(all, query, hidden)];
     if !query.view.filter.settings.is_empty() {
         notes.push(format!(
@@ -27,18 +25,7 @@ pub(super) fn explain(
             query.view.filter.settings.join(" and ")
         ));
     }
-    if is_marked(WORKER_MARK) {
-        notes.push(format!(
-            "{WORKER_MARK} Ran on worker threads: the time is that of each PE's busiest thread, and is not part of \
-             the group or Total, which are the main thread's. `-s th=ALL` shows each thread."
-        ));
-    }
-    if is_marked(OVERHEAD_MARK) {
-        notes.push(format!(
-            "{OVERHEAD_MARK} Too short to trust: measuring took over {:.0}% of the time. `-O overhead` has the figures.",
-            100.0 * UNTRUSTED_OVERHEAD
-        ));
-    }
+    notes.extend(explain_marks(rows));
     let has_mpi = all.groups().any(|group| group == Group::Mpi);
     if has(Quantity::is_traffic) && has_mpi {
         notes.extend(uncounted_messages(all));
@@ -58,6 +45,22 @@ pub(super) fn explain(
         );
     }
     notes
+}
+
+pub(crate) fn explain_marks(rows: &[Row]) -> impl Iterator<Item = String> + use<> {
+    let workers = "Ran on worker threads: the time is that of each PE's busiest thread, and is not part of \
+        the group or Total, which are the main thread's. `-s th=ALL` shows each thread.";
+    let short = format!(
+        "Too short to trust: measuring took over {:.0}% of the time. `-O overhead` has the figures.",
+        100.0 * UNTRUSTED_OVERHEAD
+    );
+    let notes = [(WORKER_MARK, workers), (OVERHEAD_MARK, &short)];
+    let notes = notes.map(|(mark, note)| {
+        rows.iter()
+            .any(|row| row.marks.contains(mark))
+            .then(|| format!("{mark} {note}"))
+    });
+    notes.into_iter().flatten()
 }
 
 fn summary(all: &Selection<'_>, query: &Query, hidden: usize) -> String {

@@ -6,7 +6,7 @@ use super::cells::{Columns, ImbalanceFormula, Sources, imbalance_formula};
 use super::{
     Figures, IDENTITIES, OVERHEAD_MARK, Part, Selection, Step, UNTRUSTED_OVERHEAD, WORKER_MARK,
 };
-use crate::experiment::{Group, OUTSIDE_REGIONS, PathId};
+use crate::experiment::{Group, OUTSIDE_REGIONS};
 use crate::query::{Dimension, Formula, Level, Order, Pick, Quantity, Query};
 use crate::table::{Column, Row, Value};
 
@@ -36,6 +36,10 @@ pub(super) fn build(all: &Selection<'_>, query: &Query) -> (Vec<Column>, Vec<Row
         total: total.figures.clone(),
         rows: Vec::new(),
         hidden: 0,
+        shows_time: query
+            .columns
+            .iter()
+            .any(|it| it.measure.formula.quantity() == Quantity::Time),
     };
     if !query.has_total {
         let tops = walk.children(&total);
@@ -87,12 +91,7 @@ impl<'a, 'q> Candidate<'a, 'q> {
         let selection = &part.selection;
         let paths = &selection.experiment.paths;
         let own = (below.is_in(Dimension::CallTree) && below.depth > 0).then(|| {
-            let ends_here = selection
-                .paths
-                .iter()
-                .copied()
-                .filter(|&path| paths.depth(path) <= below.depth);
-            let own = selection.with_paths(ends_here.collect::<Vec<PathId>>());
+            let own = selection.with_paths_where(|path| paths.depth(path) <= below.depth);
             let figures = own.figures();
             Box::new((own, figures))
         });
@@ -168,6 +167,8 @@ struct Walk<'q> {
     total: Figures,
     rows: Vec<Row>,
     hidden: usize,
+    /// The marks are about times.
+    shows_time: bool,
 }
 
 impl<'q> Walk<'q> {
@@ -195,7 +196,11 @@ impl<'q> Walk<'q> {
         self.rows.push(Row {
             path: path.clone(),
             cells,
-            marks: row.marks(),
+            marks: if self.shows_time {
+                row.marks()
+            } else {
+                String::new()
+            },
             counters,
         });
 

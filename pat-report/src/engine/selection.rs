@@ -119,6 +119,16 @@ impl<'a> Selection<'a> {
         }
     }
 
+    pub(crate) fn with_paths_where(&self, is_wanted: impl Fn(PathId) -> bool) -> Self {
+        self.with_paths(
+            self.paths
+                .iter()
+                .copied()
+                .filter(|&path| is_wanted(path))
+                .collect::<Vec<_>>(),
+        )
+    }
+
     pub(crate) fn with_ranks(&self, ranks: impl Into<Arc<[&'a Rank]>>) -> Self {
         Self {
             ranks: ranks.into(),
@@ -170,6 +180,26 @@ impl<'a> Selection<'a> {
                 .inspect(|&bytes| figures.add(PeakMemory, bytes as f64));
         }
         figures
+    }
+
+    /// The operations and bytes that its regions declared, as means per rank.
+    pub(crate) fn declared_work(&self) -> (f64, f64) {
+        let (mut flops, mut bytes, mut cache) = (0.0, 0.0, NodeCache::default());
+        for thread in self.ranks.iter().flat_map(|rank| self.threads(rank)) {
+            let nodes = cache.nodes(thread, &self.paths);
+            for work in thread
+                .work
+                .iter()
+                .filter(|work| nodes.contains(&(work.node as usize)))
+            {
+                flops += work.flops.unwrap_or(0.0);
+                bytes += work.bytes.unwrap_or(0.0);
+            }
+        }
+        (
+            flops / self.ranks.len() as f64,
+            bytes / self.ranks.len() as f64,
+        )
     }
 
     /// The time of each rank.

@@ -1,5 +1,6 @@
 //! One run in memory: its ranks, and the call paths that they share.
 
+mod calls;
 mod counters;
 mod paths;
 mod rank;
@@ -9,6 +10,7 @@ mod thread;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub(crate) use calls::CallKind;
 pub(crate) use counters::CounterSet;
 pub use paths::Group;
 pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Shape, Source};

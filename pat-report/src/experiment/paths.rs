@@ -1,10 +1,12 @@
 //! The union of all threads' call trees.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use pat_format::records::{Address, Module, Node, NodeKind};
 
+use super::CallKind;
 use super::symbols::{self, Code, Place};
 
 /// Calls nested deeper than this are shown at this depth.
@@ -95,6 +97,8 @@ pub(crate) struct CallPaths {
     code: Vec<Code>,
     code_numbers: HashMap<Code, usize>,
     places: OnceLock<Vec<Place>>,
+    /// Files to try for symbols, besides those that the run used.
+    pub(crate) moved_modules: Vec<PathBuf>,
 }
 
 impl CallPaths {
@@ -183,7 +187,9 @@ impl CallPaths {
     }
 
     fn place(&self, code: usize) -> &Place {
-        &self.places.get_or_init(|| symbols::resolve(&self.code))[code]
+        &self
+            .places
+            .get_or_init(|| symbols::resolve(&self.code, &self.moved_modules))[code]
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = PathId> + use<> {
@@ -200,6 +206,13 @@ impl CallPaths {
             Some(code) if path.name.is_empty() => &self.place(code).function,
             _ => &path.name,
         }
+    }
+
+    /// `None` unless it is an MPI call, or the wait before one.
+    pub(crate) fn call_kind(&self, id: PathId) -> Option<CallKind> {
+        let group = self.group(id);
+        matches!(group, Group::Mpi | Group::MpiSync)
+            .then(|| CallKind::of(self.name(id), group == Group::MpiSync))
     }
 
     /// How many regions and calls are open in it.
@@ -285,6 +298,13 @@ impl Shape {
                 .filter(|(path, _)| paths.binary_search(path).is_ok());
             wanted.map(|&(_, node)| node as usize).collect()
         }
+    }
+
+    /// Each node with its path.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (PathId, usize)> {
+        self.by_path
+            .iter()
+            .map(|&(path, node)| (path, node as usize))
     }
 
     pub(crate) fn nodes_in(&self, group: Group) -> impl Iterator<Item = usize> {

@@ -17,6 +17,15 @@ pub(crate) struct Launch {
     pub(crate) runtime_version: String,
 }
 
+impl Launch {
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.settings
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value.as_str())
+    }
+}
+
 pub(crate) struct MpiUse {
     pub(crate) library: Arc<str>,
     pub(crate) sync: bool,
@@ -78,9 +87,21 @@ impl Rank {
 
     /// The seconds that the recorder added to the main thread.
     pub(crate) fn overhead_time(&self) -> f64 {
-        let main = &self.threads[0];
-        main.nodes()
-            .map(|node| main.overhead_ticks(node, self))
+        self.overhead_of(&self.threads[0])
+    }
+
+    /// The most seconds that the recorder added to one thread.
+    pub(crate) fn greatest_overhead(&self) -> f64 {
+        self.threads
+            .iter()
+            .map(|thread| self.overhead_of(thread))
+            .fold(0.0, f64::max)
+    }
+
+    pub(crate) fn overhead_of(&self, thread: &Thread) -> f64 {
+        thread
+            .nodes()
+            .map(|node| thread.overhead_ticks(node, self))
             .sum::<f64>()
             * self.seconds_per_tick
     }

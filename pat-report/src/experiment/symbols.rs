@@ -43,12 +43,17 @@ pub(super) struct Place {
     pub(super) problem: Option<String>,
 }
 
-pub(super) fn resolve(code: &[Code]) -> Vec<Place> {
+pub(super) fn resolve(code: &[Code], moved: &[PathBuf]) -> Vec<Place> {
     let mut modules = HashMap::new();
     let places = code.iter().map(|code| {
         let module = modules
             .entry((&code.file, &code.build_id))
-            .or_insert_with(|| Symbols::open(code));
+            .or_insert_with(|| {
+                let found = moved
+                    .iter()
+                    .find_map(|file| Symbols::open(file, &code.build_id).ok());
+                found.map_or_else(|| Symbols::open(&code.file, &code.build_id), Ok)
+            });
         let (function, source) = module
             .as_ref()
             .map_or((None, None), |it| it.find(code.offset));
@@ -78,19 +83,20 @@ struct Symbols {
 }
 
 impl Symbols {
-    fn open(code: &Code) -> Result<Self, &'static str> {
-        const UNREADABLE: &str = "cannot be read here, so its code shows as offsets";
-        if !code.file.is_file() {
+    fn open(file: &Path, build_id: &[u8]) -> Result<Self, &'static str> {
+        const UNREADABLE: &str =
+            "cannot be read here, so its code shows as offsets; -i names a copy";
+        if !file.is_file() {
             return Err(UNREADABLE);
         }
-        let cache = ReadCache::new(File::open(&code.file).map_err(|_| UNREADABLE)?);
+        let cache = ReadCache::new(File::open(file).map_err(|_| UNREADABLE)?);
         let elf = object::File::parse(&cache).map_err(|_| UNREADABLE)?;
-        if code.build_id.is_empty() {
+        if build_id.is_empty() {
             return Err(
                 "has no build id, so its code shows as offsets; link it with -Wl,--build-id",
             );
         }
-        if elf.build_id() != Ok(Some(&code.build_id)) {
+        if elf.build_id() != Ok(Some(build_id)) {
             return Err("was rebuilt since the run, so its code shows as offsets");
         }
         let functions = elf
@@ -103,12 +109,8 @@ impl Symbols {
             });
         let mut functions: Vec<_> = functions.collect();
         functions.sort_by_key(|(extent, _)| extent.start);
-        let separate = debug_file(&code.build_id);
-        let debug_info = Loader::new(if separate.is_file() {
-            &separate
-        } else {
-            &code.file
-        });
+        let separate = debug_file(build_id);
+        let debug_info = Loader::new(if separate.is_file() { &separate } else { file });
         Ok(Self {
             debug_info: debug_info.map_err(|_| UNREADABLE)?,
             functions,

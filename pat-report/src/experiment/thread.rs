@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pat_format::records::{Cost, Messages, Overhead};
+use pat_format::records::{Cost, Messages, Overhead, Work};
 
 use super::{Rank, Shape};
 
@@ -17,6 +17,7 @@ pub(crate) struct Thread {
     counts: Box<[u64]>,
     /// Sorted by node.
     pub(crate) messages: Box<[Messages]>,
+    pub(crate) work: Box<[Work]>,
 }
 
 impl Thread {
@@ -35,6 +36,7 @@ impl Thread {
                 .collect(),
             counts: read.counts.into(),
             messages: read.messages.into(),
+            work: read.work.into(),
         }
     }
 

@@ -115,19 +115,31 @@ pub(crate) struct View {
     pub(crate) filter: Filter,
 }
 
+impl Default for View {
+    fn default() -> Self {
+        Self {
+            ranks: Aggregate::Mean,
+            threads: Threads::Busiest,
+            subtracts_overhead: true,
+            filter: Filter::default(),
+        }
+    }
+}
+
 impl View {
     pub(crate) fn new(settings: &Settings) -> Result<Self> {
         let mut threads = vec![("main", Threads::Main), ("select0", Threads::Main)];
         threads.extend(Aggregate::WORDS.map(|(word, how)| (word, Threads::All(how))));
         let overhead = settings.choice("overhead", &[("exclude", true), ("include", false)])?;
+        let default = Self::default();
         Ok(Self {
             ranks: settings
                 .choice("aggr_pe", &Aggregate::WORDS)?
-                .unwrap_or(Aggregate::Mean),
+                .unwrap_or(default.ranks),
             threads: settings
                 .choice("aggr_th", &threads)?
-                .unwrap_or(Threads::Busiest),
-            subtracts_overhead: overhead.unwrap_or(true),
+                .unwrap_or(default.threads),
+            subtracts_overhead: overhead.unwrap_or(default.subtracts_overhead),
             filter: Filter::new(settings)?,
         })
     }

@@ -2,7 +2,8 @@
 
 mod csv;
 mod json;
-pub(crate) mod mtx;
+mod mtx;
+mod stacks;
 mod text;
 
 use std::io::{self, Write};
@@ -10,6 +11,7 @@ use std::io::{self, Write};
 pub(crate) use text::{Page, printable};
 
 use crate::experiment::Experiment;
+use crate::output::Format;
 use crate::settings::Key;
 use crate::table::Table;
 
@@ -28,20 +30,20 @@ pub(crate) const KEYS: &[Key] = &[
 
 /// Tables, and the experiment that they are about, if there is just one.
 pub(crate) struct Report<'a> {
+    pub(crate) caption: Option<String>,
     pub(crate) experiment: Option<&'a Experiment>,
     pub(crate) tables: &'a [Table],
 }
 
 impl Report<'_> {
-    pub(crate) fn write_text(&self, page: &Page, out: &mut dyn Write) -> io::Result<()> {
-        text::write(self, page, out)
-    }
-
-    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        csv::write(self.tables, out)
-    }
-
-    pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        json::write(self, out)
+    pub(crate) fn write(&self, format: Format, page: &Page, out: &mut dyn Write) -> io::Result<()> {
+        match format {
+            Format::Text => text::write(self, page, out),
+            Format::Csv => csv::write(self.tables, out),
+            Format::Json => json::write(self, out),
+            Format::Mtx => self.experiment.map_or(Ok(()), |it| mtx::write(it, out)),
+            Format::Folded => stacks::write_folded(&self.tables[0], out),
+            Format::Hatchet => stacks::write_hatchet(&self.tables[0], out),
+        }
     }
 }

@@ -1,6 +1,12 @@
 //! The tables that `-O` names.
 
+pub(crate) mod diff;
+mod efficiency;
+mod environment;
 mod matrix;
+mod observations;
+pub(crate) mod scaling;
+mod several;
 mod standard;
 
 use anyhow::Result;
@@ -15,6 +21,27 @@ pub(crate) use standard::{CUSTOM, Standard};
 type Analysis = (&'static str, &'static str, fn(&Request) -> Result<Table>);
 
 const ANALYSES: &[Analysis] = &[
+    ("observations", "What to fix first", observations::table),
+    (
+        "efficiency",
+        "The POP factors of parallel efficiency",
+        efficiency::table,
+    ),
+    (
+        "environment",
+        "Command, hosts, binding and settings",
+        environment::table,
+    ),
+    (
+        "diff",
+        "The change from A to B, or from A1 A2 ... vs B1 B2 ...",
+        diff::table,
+    ),
+    (
+        "scaling",
+        "Speed-up and efficiency over runs of several sizes",
+        scaling::table,
+    ),
     (
         "mpi_matrix",
         "Bytes sent between PEs, point to point",
@@ -119,16 +146,30 @@ impl Choice {
         let has_messages = experiment.why_no_messages().is_none();
         let tables = [
             ("profile", true),
-            ("profile+hwpc", experiment.why_no_counters().is_none()),
+            (
+                "profile+hwpc",
+                request
+                    .runs()?
+                    .iter()
+                    .any(|run| run.why_no_counters().is_none()),
+            ),
             ("load_balance_m", has_messages && experiment.ranks.len() > 1),
             ("mpi_callers", has_messages),
             ("program_time", true),
+            ("observations", true),
         ];
         tables
             .into_iter()
             .filter(|(_, wanted)| *wanted)
             .map(|(name, _)| Self::find(name))
             .collect()
+    }
+
+    pub(crate) fn main_name(&self) -> &'static str {
+        match self.recipe {
+            Recipe::Standard(table) => table.name,
+            Recipe::Analysis((name, ..)) => name,
+        }
     }
 
     pub(crate) fn synonyms(&self) -> impl Iterator<Item = &'static str> {

@@ -1,10 +1,12 @@
 //! The tables that are nothing but `-d`, `-b` and `-s` options.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 
 use crate::engine;
 use crate::experiment::Experiment;
-use crate::query::{Formula, Query};
+use crate::query::{Formula, Pick, Query};
 use crate::request::Request;
 use crate::settings::Settings;
 use crate::table::Table;
@@ -143,17 +145,21 @@ impl Standard {
 
     pub(super) fn make(&self, request: &Request) -> Result<Table> {
         let query = self.query(request)?;
-        let experiment = request.experiment()?;
-        let mut table = match why_empty(experiment, &query) {
-            Some(reason) => Table {
-                notes: vec![reason],
+        let runs = request.runs()?;
+        let reasons: Option<Vec<String>> = runs.iter().map(|run| why_empty(run, &query)).collect();
+        let mut table = match reasons {
+            Some(reasons) => Table {
+                notes: reasons[..1].to_vec(),
                 ..Table::default()
             },
-            None => engine::run(experiment, &query)?,
+            None => engine::run(&runs[0], &query)?,
         };
+        merge_counters(&mut table, &runs[1..], query)?;
         table.title = match request.levels {
-            Some(_) => format!("Profile by {}", table.levels.join(", ")),
-            None => self.title.into(),
+            Some(_) if !table.levels.is_empty() => {
+                format!("Profile by {}", table.levels.join(", "))
+            }
+            _ => self.title.into(),
         };
         if request.verbose {
             table
@@ -162,6 +168,41 @@ impl Standard {
         }
         Ok(table)
     }
+
+    /// The whole tree, with threads added up so that each row holds its callees.
+    pub(crate) fn for_export(&self, request: &Request) -> Result<Table> {
+        let defaults = Settings::parse(self.setting.into_iter().chain(["aggr_th=sum"]))?;
+        let settings = request.settings.without(&["pe", "ni", "th"]).or(defaults);
+        engine::run(
+            request.experiment()?,
+            &Query::parse("ti,imb_ti,tr,P", "ct", &settings)?,
+        )
+    }
+}
+
+/// Gives each row the counters of the same row in other runs. Every metric stays that of one run.
+fn merge_counters(table: &mut Table, others: &[Experiment], mut query: Query) -> Result<()> {
+    query.drop_thresholds();
+    for level in query
+        .levels
+        .iter_mut()
+        .filter(|level| level.pick != Pick::Hide)
+    {
+        level.pick = Pick::All;
+    }
+    let has_counters = table.rows.iter().any(|row| row.counters.is_some());
+    for other in others.iter().filter(|_| has_counters) {
+        let rows = engine::run(other, &query)?.rows.into_iter();
+        let mut blocks: HashMap<_, _> = rows
+            .filter_map(|row| Some((row.path, row.counters?)))
+            .collect();
+        for row in &mut table.rows {
+            row.counters
+                .get_or_insert_default()
+                .fill_from(blocks.remove(&row.path).unwrap_or_default());
+        }
+    }
+    Ok(())
 }
 
 /// Why the table's main data is missing, if it is.

@@ -19,6 +19,9 @@ use crate::words::grouped;
 
 pub(super) fn write(report: &Report<'_>, page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let mut gap = "";
+    if let Some(caption) = &report.caption {
+        writeln!(out, "{}\n", page.paragraph("", caption))?;
+    }
     if let Some(experiment) = report.experiment {
         writeln!(
             out,
@@ -200,6 +203,11 @@ fn cell(value: &Value, style: Style) -> String {
         (_, Some(number)) => match style {
             Style::Decimals(decimals) => grouped(number, decimals),
             Style::Percent(decimals) => grouped(number, decimals) + "%",
+            Style::Change => format!(
+                "{}{}%",
+                if number >= 0.05 { "+" } else { "" },
+                grouped(number, 1)
+            ),
             Style::Fraction => grouped(100.0 * number, 1) + "%",
             Style::Mebibytes => grouped(number / f64::from(1 << 20), 1),
             Style::Scientific => scientific(number),

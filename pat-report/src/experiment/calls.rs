@@ -1,0 +1,33 @@
+//! Sorts MPI functions by what their time means.
+
+/// What an MPI call is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CallKind {
+    /// `MPI_Init` and `MPI_Finalize`, and the waits before them.
+    StartOrEnd,
+    /// The wait before a collective.
+    Sync,
+    Collective,
+    /// Sends, receives, and the waits and tests that complete them.
+    PointToPoint,
+    Other,
+}
+
+impl CallKind {
+    pub(super) fn of(c_name: &str, is_sync: bool) -> Self {
+        const COLLECTIVE: [&str; 7] = [
+            "barrier", "bcast", "gather", "scatter", "reduce", "scan", "alltoall",
+        ];
+        const POINT_TO_POINT: [&str; 6] = ["send", "recv", "wait", "test", "probe", "start"];
+        let name = c_name.trim_end_matches("(sync)").to_ascii_lowercase();
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        match name.as_str() {
+            "mpi_init" | "mpi_init_thread" | "mpi_finalize" => Self::StartOrEnd,
+            _ if is_sync => Self::Sync,
+            _ if has(&["mpi_win_", "mpi_file_", "mpi_reduce_local"]) => Self::Other,
+            _ if has(&COLLECTIVE) => Self::Collective,
+            _ if has(&POINT_TO_POINT) => Self::PointToPoint,
+            _ => Self::Other,
+        }
+    }
+}

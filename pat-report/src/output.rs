@@ -1,0 +1,70 @@
+//! The formats of `-f`, and where a report goes.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anstream::AutoStream;
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    /// Tables in CrayPat's layout
+    #[value(alias = "rpt", alias = "txt")]
+    Text,
+    /// All tables under one header, with unrounded figures
+    Csv,
+    /// The experiment, and each table's rows
+    Json,
+    /// The bytes sent between ranks, for Matrix Market readers
+    Mtx,
+    /// The call tree as folded stacks, for flame graphs
+    Folded,
+    /// The call tree for Hatchet's `GraphFrame.from_literal`
+    Hatchet,
+}
+
+impl Format {
+    /// The only tables that it can hold, the default first; empty if it can hold any.
+    pub(crate) fn tables(self) -> &'static [&'static str] {
+        match self {
+            Self::Text | Self::Csv | Self::Json => &[],
+            Self::Mtx => &["mpi_matrix"],
+            Self::Folded | Self::Hatchet => &["calltree", "calltree+src"],
+        }
+    }
+
+    /// Whether notes have a place in it. If not, they go to standard error.
+    pub(crate) fn has_notes(self) -> bool {
+        matches!(self, Self::Text | Self::Json)
+    }
+}
+
+/// A file, or else standard output.
+pub(crate) struct Destination(pub(crate) Option<PathBuf>);
+
+impl Destination {
+    pub(crate) fn terminal_width(&self) -> Option<usize> {
+        let size = terminal_size::terminal_size_of(io::stdout()).filter(|_| self.0.is_none());
+        size.map(|(width, _)| width.0.into())
+    }
+
+    /// Styles reach only a terminal. A reader that has seen enough, as `head` does, is no error.
+    pub(crate) fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let buffered = |stream: &mut dyn Write| {
+            let mut out = BufWriter::with_capacity(1 << 16, stream);
+            match write(&mut out).and_then(|()| out.flush()) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                result => result,
+            }
+        };
+        match &self.0 {
+            None => buffered(&mut AutoStream::auto(io::stdout().lock()))
+                .context("cannot write the report"),
+            Some(path) => File::create(path)
+                .and_then(|file| buffered(&mut AutoStream::never(file)))
+                .with_context(|| format!("cannot write {}", path.display())),
+        }
+    }
+}
