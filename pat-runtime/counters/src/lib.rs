@@ -1,13 +1,36 @@
 //! Counter groups, presets and derived metrics, and the opening and reading of counters.
+//!
+//! A [`Plan`] turns the value of `PAT_RT_HWPC` into the kernel's counters. Each thread opens it and
+//! reads *words*: running totals, whose meaning the plan's setup gives. With the feature `derive`,
+//! an `Evaluator` turns the increase of those words into counts and metrics.
+//!
+//! ```
+//! let plan = pat_counters::Plan::new("page-faults");
+//! let counters = plan.open()?;
+//! let mut words = vec![0; plan.setup().words as usize];
+//! assert!(counters.read(&mut words));
+//! # Ok::<(), String>(())
+//! ```
 
+mod catalog;
+mod cause;
 #[cfg(feature = "derive")]
-pub mod derive;
+mod derive;
+mod host;
+mod kernel;
 mod plan;
+mod resolve;
+mod socket;
+#[cfg(feature = "derive")]
+pub mod survey;
+#[cfg(test)]
+mod tests;
 mod thread;
 
 #[cfg(feature = "derive")]
 pub use derive::{Block, Evaluator, Line, Sums};
 pub use plan::Plan;
+pub use socket::SocketCounters;
 pub use thread::ThreadCounters;
 
 /// No plan has more words than this.

@@ -1,6 +1,8 @@
 //! The meaning of a node's counter words. An experiment carries these definitions, so that it can
 //! be read on any machine by any later version.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 /// What was asked for, what was counted, and what follows from it.
@@ -10,6 +12,8 @@ pub struct CounterSetup {
     pub request: String,
     /// How many words each node has; 0 if nothing could be counted.
     pub words: u32,
+    /// The word that holds the nanoseconds for which the thread was on a CPU.
+    pub cpu_time: Option<u32>,
     /// Every event that was asked for, counted or not, in the order to print.
     pub events: Vec<Event>,
     /// The derived metrics of the requested groups.
@@ -31,9 +35,11 @@ pub struct Event {
     pub terms: Vec<Term>,
     /// Why it was not counted.
     pub missing: Option<String>,
+    /// How this CPU's count differs from what the name promises.
+    pub note: Option<String>,
 }
 
-/// One of the kernel's counters. The three numbers are places among a node's words.
+/// One of the kernel's counters. `count`, `enabled` and `running` are places among a node's words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Term {
     /// The factor of the count.
@@ -44,6 +50,8 @@ pub struct Term {
     pub enabled: u32,
     /// Nanoseconds for which it was counting; less than `enabled` when multiplexed.
     pub running: u32,
+    /// On a hybrid CPU, the kind of core on which it counts; else 0.
+    pub core_kind: u8,
 }
 
 /// A figure derived from events.
@@ -51,10 +59,25 @@ pub struct Term {
 pub struct Metric {
     /// The name to print.
     pub name: String,
-    /// Arithmetic over the names of events and constants.
+    /// Arithmetic over the names of events and constants, each in braces.
     pub formula: String,
     /// The unit to print.
     pub unit: String,
     /// The decimals to print.
     pub decimals: u8,
+    /// Whether it is a percentage of a whole, and so lies between 0 and 100.
+    pub is_share: bool,
+}
+
+/// What one socket did, with every process on it, while the process that read it ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SocketCounts<'a> {
+    /// The socket's number on its node.
+    pub socket: u32,
+    /// For how long it was counted.
+    pub seconds: f64,
+    /// The meaning of the words.
+    pub setup: Cow<'a, CounterSetup>,
+    /// The totals.
+    pub words: Cow<'a, [u64]>,
 }

@@ -58,6 +58,8 @@ impl Kind {
     pub const END: Self = Self(15);
     /// One [`Overhead`](crate::records::Overhead).
     pub const OVERHEAD: Self = Self(16);
+    /// One [`SocketCounts`](crate::counters::SocketCounts); a frame for each socket.
+    pub const SOCKET: Self = Self(17);
 }
 
 /// Why nothing could be read from a file.

@@ -77,6 +77,7 @@ impl Reader {
             Kind::MPI => snapshot.mpi = Some(decode(payload)?),
             Kind::COUNTER_SETUP => snapshot.counters = Some(decode(payload)?),
             Kind::OVERHEAD => snapshot.overhead = Some(decode(payload)?),
+            Kind::SOCKET => snapshot.sockets.push(decode(payload)?),
             Kind::MODULES => snapshot.modules = decode_list(payload)?,
             Kind::NOTES => snapshot.notes = decode_list(payload)?,
             Kind::END => assembly.end = Some(decode(payload)?),

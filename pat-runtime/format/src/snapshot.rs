@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::counters::CounterSetup;
+use crate::counters::{CounterSetup, SocketCounts};
 use crate::records::{
     Activity, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner, Process, Rank,
     Usage, Work,
@@ -33,6 +33,8 @@ pub struct Snapshot {
     pub mpi: Option<Mpi<'static>>,
     /// The meaning of its counts, if counters were asked for.
     pub counters: Option<CounterSetup>,
+    /// The socket-wide counts that it read for all ranks on those sockets.
+    pub sockets: Vec<SocketCounts<'static>>,
     /// The recorder's own cost, which the figures still include.
     pub overhead: Option<Overhead>,
     /// The modules that addresses refer to.
@@ -82,6 +84,9 @@ impl Snapshot {
         optional(&mut writer, Kind::MPI, &self.mpi);
         optional(&mut writer, Kind::COUNTER_SETUP, &self.counters);
         optional(&mut writer, Kind::OVERHEAD, &self.overhead);
+        for socket in &self.sockets {
+            writer.record(Kind::SOCKET, socket);
+        }
         writer.frame(Kind::MODULES, |payload| payload.extend(&self.modules));
         writer.frame(Kind::NOTES, |payload| payload.extend(&self.notes));
         for (&number, thread) in &self.threads {

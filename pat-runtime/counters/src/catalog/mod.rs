@@ -1,0 +1,190 @@
+//! Groups, presets, formulas and CPUs: the shipped files, and then the user's.
+
+pub(crate) mod formula;
+mod model;
+pub(crate) mod schema;
+pub(crate) mod sum;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub(crate) use model::{Model, Table};
+use schema::{Cpu, File, Group, Metric, Preset};
+
+const SHIPPED: [&str; 10] = [
+    include_str!("../../data/groups.toml"),
+    include_str!("../../data/presets.toml"),
+    include_str!("../../data/metrics.toml"),
+    include_str!("../../data/cpu/generic.toml"),
+    include_str!("../../data/cpu/intel-parts.toml"),
+    include_str!("../../data/cpu/intel.toml"),
+    include_str!("../../data/cpu/intel-hybrid.toml"),
+    include_str!("../../data/cpu/amd.toml"),
+    include_str!("../../data/cpu/arm.toml"),
+    include_str!("../../data/cpu/power.toml"),
+];
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(crate) groups: Vec<Group>,
+    /// By [`key`], with the name as it was first written.
+    pub(crate) presets: BTreeMap<String, (String, Preset)>,
+    pub(crate) metrics: Vec<Metric>,
+    pub(crate) constants: BTreeMap<String, f64>,
+    /// In the order of the files; a later entry adds to an earlier one of its name.
+    pub(crate) cpus: Vec<(String, Cpu)>,
+    /// One line for each file that is ignored.
+    pub(crate) problems: Vec<String>,
+}
+
+/// What all spellings of an event's name have in common.
+pub(crate) fn key(name: &str) -> String {
+    name.to_uppercase()
+        .replace('.', ":")
+        .replace("FP_ARITH_INST_RETIRED:", "FP_ARITH:")
+}
+
+/// The same for groups and CPUs, whose words may be joined in any way.
+pub(crate) fn loose_key(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}
+
+impl Catalog {
+    /// With the files of `PAT_RT_HWPC_FILE`.
+    pub(crate) fn from_environment() -> Self {
+        let mut catalog = Self::shipped();
+        let paths = std::env::var_os("PAT_RT_HWPC_FILE").unwrap_or_default();
+        for path in std::env::split_paths(&paths) {
+            // A job script saved on Windows leaves a CR.
+            let path = path
+                .to_str()
+                .map_or(path.as_path(), |text| Path::new(text.trim()));
+            if !path.as_os_str().is_empty() {
+                catalog.add_file(path);
+            }
+        }
+        catalog
+    }
+
+    pub(crate) fn shipped() -> Self {
+        let mut catalog = Self::default();
+        for text in SHIPPED {
+            let problem = catalog.add(text).err();
+            catalog.problems.extend(problem);
+        }
+        catalog
+    }
+
+    pub(crate) fn add_file(&mut self, path: &Path) {
+        if let Err(problem) = read(path).and_then(|text| self.add(&text)) {
+            let (path, cure) = (path.display(), "`pat_help counters files` shows the form");
+            self.problems.push(format!(
+                "PAT_RT_HWPC_FILE {path} is ignored: {problem}; {cure}"
+            ));
+        }
+    }
+
+    /// A definition replaces any earlier one of its name. After an error nothing has changed.
+    pub(crate) fn add(&mut self, text: &str) -> Result<(), String> {
+        let file: File = toml::from_str(text).map_err(|error| {
+            let before = text
+                .as_bytes()
+                .iter()
+                .take(error.span().map_or(0, |span| span.start));
+            format!(
+                "line {}: {}",
+                before.filter(|&&byte| byte == b'\n').count() + 1,
+                error.message()
+            )
+        })?;
+        for group in file.group {
+            let (name, number) = (loose_key(&group.name), group.number);
+            let is_replaced = |old: &&mut Group| {
+                loose_key(&old.name) == name || number.is_some() && old.number == number
+            };
+            match self.groups.iter_mut().find(is_replaced) {
+                Some(old) => {
+                    *old = Group {
+                        number: number.or(old.number),
+                        ..group
+                    }
+                }
+                None => self.groups.push(group),
+            }
+        }
+        for metric in file.metric {
+            match self
+                .metrics
+                .iter_mut()
+                .find(|old| old.name.eq_ignore_ascii_case(&metric.name))
+            {
+                Some(old) => *old = metric,
+                None => self.metrics.push(metric),
+            }
+        }
+        for (name, value) in file.constants {
+            self.cpus
+                .iter_mut()
+                .for_each(|(_, cpu)| _ = cpu.constants.remove(&name));
+            self.constants.insert(name, value);
+        }
+        file.preset
+            .into_iter()
+            .for_each(|(name, preset)| self.add_preset(name, preset));
+        for (name, cpu) in file.cpu {
+            cpu.presets
+                .keys()
+                .for_each(|name| self.add_preset(name.clone(), Preset::default()));
+            self.cpus.push((name, cpu));
+        }
+        Ok(())
+    }
+
+    fn add_preset(&mut self, name: String, new: Preset) {
+        let name_key = key(&name);
+        if new.sum.is_some() {
+            self.cpus
+                .iter_mut()
+                .for_each(|(_, cpu)| cpu.presets.retain(|name, _| key(name) != name_key));
+        }
+        let (_, old) = self
+            .presets
+            .entry(name_key)
+            .or_insert((name, Preset::default()));
+        *old = Preset {
+            unit: new.unit.or(old.unit.take()),
+            about: new.about.or(old.about.take()),
+            socket: new.socket.or(old.socket),
+            sum: new.sum.or(old.sum.take()),
+        };
+    }
+
+    /// By its number or name.
+    pub(crate) fn group(&self, name: &str) -> Option<&Group> {
+        let (number, name) = (name.parse().ok(), loose_key(name));
+        self.groups.iter().rfind(|group| {
+            number.is_some() && group.number == number || loose_key(&group.name) == name
+        })
+    }
+
+    /// Whether any CPU has a constant of this name.
+    pub(crate) fn has_constant(&self, name: &str) -> bool {
+        let mut tables = self
+            .cpus
+            .iter()
+            .map(|(_, cpu)| &cpu.constants)
+            .chain([&self.constants]);
+        name == model::PAGE_BYTES || tables.any(|constants| constants.contains_key(name))
+    }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    // Opening a pipe could block the program.
+    let metadata = path.metadata().map_err(|error| error.to_string())?;
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err("it is not a plain file of at most 1 MiB".into());
+    }
+    std::fs::read_to_string(path).map_err(|error| error.to_string())
+}

@@ -1,0 +1,122 @@
+//! One CPU's definitions, with all that it extends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::schema::{Cpu, Native, Sum};
+use super::{Catalog, key, loose_key};
+use crate::kernel;
+
+pub(super) const PAGE_BYTES: &str = "page_bytes";
+const GENERIC: &str = "generic";
+
+pub(crate) struct Model {
+    pub(crate) title: String,
+    pub(crate) constants: BTreeMap<String, f64>,
+    /// One for each kind of core; never empty.
+    pub(crate) tables: Vec<Table>,
+}
+
+/// The events and presets of one kind of core, by [`key`].
+#[derive(Clone, Default)]
+pub(crate) struct Table {
+    /// Set on a hybrid CPU.
+    pub(crate) pmu: Option<String>,
+    pub(crate) events: BTreeMap<String, Native>,
+    pub(crate) presets: BTreeMap<String, Sum>,
+}
+
+impl Catalog {
+    /// The name of the CPU that has an id.
+    pub(crate) fn identify(&self, id: Option<&str>) -> &str {
+        let matches = |pattern: &String| {
+            let pattern = pattern.to_lowercase();
+            id.is_some_and(|id| {
+                let without_last_digit = id.get(..id.len().saturating_sub(1));
+                id == pattern
+                    || pattern.ends_with('x') && pattern.strip_suffix('x') == without_last_digit
+            })
+        };
+        let found = self
+            .cpus
+            .iter()
+            .rfind(|(_, cpu)| cpu.ids.iter().any(matches));
+        found.map_or(GENERIC, |(name, _)| name)
+    }
+
+    pub(crate) fn model(&self, name: &str) -> Model {
+        let own = self.entries(name);
+        let all = self.lineage(name);
+        let mut constants = self.constants.clone();
+        constants
+            .entry(PAGE_BYTES.into())
+            .or_insert(kernel::page_bytes() as f64);
+        constants.extend(all.iter().flat_map(|cpu| cpu.constants.clone()));
+
+        let cores = own
+            .iter()
+            .map(|cpu| &cpu.cores)
+            .rfind(|cores| !cores.is_empty());
+        let kinds = cores.into_iter().flatten().take(u8::MAX.into());
+        let mut tables: Vec<_> = kinds
+            .map(|(pmu, core)| Table {
+                pmu: Some(pmu.clone()),
+                ..table(self.lineage(core).iter().chain(&all))
+            })
+            .collect();
+        if tables.is_empty() {
+            tables.push(table(&all));
+        }
+        let title = own.iter().rev().find_map(|cpu| cpu.title.clone());
+        Model {
+            title: title.unwrap_or_else(|| name.into()),
+            constants,
+            tables,
+        }
+    }
+
+    pub(crate) fn entries(&self, name: &str) -> Vec<&Cpu> {
+        let name = loose_key(name);
+        self.cpus
+            .iter()
+            .filter(|(known, _)| loose_key(known) == name)
+            .map(|(_, cpu)| cpu)
+            .collect()
+    }
+
+    /// The entries of a CPU, each after those that it extends.
+    fn lineage(&self, name: &str) -> Vec<&Cpu> {
+        let mut lineage = Vec::new();
+        self.visit(name, &mut BTreeSet::new(), &mut lineage);
+        lineage
+    }
+
+    fn visit<'a>(&'a self, name: &str, seen: &mut BTreeSet<String>, lineage: &mut Vec<&'a Cpu>) {
+        // Bounds the depth of the stack, which is the program's.
+        const MOST_PARTS: usize = 64;
+        if seen.len() < MOST_PARTS && seen.insert(loose_key(name)) {
+            for cpu in self.entries(name) {
+                cpu.extends
+                    .iter()
+                    .for_each(|part| self.visit(part, seen, lineage));
+                lineage.push(cpu);
+            }
+        }
+    }
+}
+
+fn table<'a>(lineage: impl IntoIterator<Item = &'a &'a Cpu>) -> Table {
+    let mut table = Table::default();
+    for cpu in lineage {
+        table.events.extend(
+            cpu.events
+                .iter()
+                .map(|(name, event)| (key(name), event.clone())),
+        );
+        table.presets.extend(
+            cpu.presets
+                .iter()
+                .map(|(name, sum)| (key(name), sum.clone())),
+        );
+    }
+    table
+}

@@ -1,0 +1,61 @@
+//! An event's count from counters that may have run for only part of the time.
+
+use pat_format::counters::Term;
+
+/// A counter that missed less time than this is taken as exact: the times of different groups
+/// are read at slightly different moments.
+const WHOLE: f64 = 0.999;
+
+pub(super) struct Estimate {
+    pub(super) count: f64,
+    /// `None` if the count is exact.
+    pub(super) coverage: Option<f64>,
+}
+
+/// On a hybrid CPU each kind of core has its own terms, which run only while the thread is there.
+/// So the kinds add up, and only the time that none of them saw is made up for.
+pub(super) fn of(terms: &[Term], words: &[f64]) -> Result<Estimate, String> {
+    let word = |place: u32| {
+        words
+            .get(place as usize)
+            .map(|word| word.max(0.0))
+            .ok_or("its counts are lost")
+    };
+    let mut read = Vec::new();
+    for term in terms {
+        let (enabled, running) = (word(term.enabled)?, word(term.running)?);
+        let share = if running < enabled {
+            running / enabled
+        } else {
+            1.0
+        };
+        read.push((term.core_kind, term.weight * word(term.count)?, share));
+    }
+    read.sort_by_key(|&(kind, ..)| kind);
+
+    let (mut count, mut coverage) = (0.0, 0.0);
+    for on_kind in read.chunk_by(|a, b| a.0 == b.0) {
+        let least = on_kind.iter().map(|&(.., share)| share).fold(1.0, f64::min);
+        if least > 0.0 {
+            count += on_kind
+                .iter()
+                .map(|&(_, count, share)| count * least / share)
+                .sum::<f64>();
+            coverage += least;
+        }
+    }
+    if coverage >= WHOLE {
+        let count: f64 = read.iter().map(|&(_, count, _)| count).sum();
+        Ok(Estimate {
+            count: count.max(0.0),
+            coverage: None,
+        })
+    } else if coverage > 0.0 {
+        Ok(Estimate {
+            count: (count / coverage).max(0.0),
+            coverage: Some(coverage),
+        })
+    } else {
+        Err("its counters never ran here: too short to multiplex, or on cores without them".into())
+    }
+}

@@ -1,0 +1,205 @@
+//! Turns summed counter words into the lines of a counter block.
+
+mod estimate;
+
+use exmex::{Express, FlatEx};
+use pat_format::counters::{CounterSetup, Event, Metric};
+
+use crate::catalog::formula;
+
+/// What one row of a report measured. All figures are sums over ranks, after overhead subtraction.
+#[derive(Clone, Copy, Debug)]
+pub struct Sums<'a> {
+    /// The counter words.
+    pub words: &'a [f64],
+    /// The time of the threads whose words these are, added up.
+    pub seconds: f64,
+    /// The wall-clock time, in which threads that ran side by side count once.
+    pub wall_seconds: f64,
+    /// The number of calls.
+    pub calls: f64,
+    /// How many ranks the sums are over.
+    pub ranks: usize,
+}
+
+/// The counter figures of one row.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    /// The counts, as means per rank.
+    pub events: Vec<Line>,
+    /// The derived metrics, from the summed counts.
+    pub metrics: Vec<Line>,
+}
+
+/// One figure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    /// The label, and the key in JSON; no two lines of a list share one.
+    pub name: String,
+    /// A finite figure, or a few words on why it is missing.
+    pub value: Result<f64, String>,
+    /// The unit to print after the value; may be empty.
+    pub unit: String,
+    /// The decimals to print.
+    pub decimals: u8,
+    /// For events, the count per second of user time.
+    pub rate: Option<f64>,
+    /// Set only if the value is an estimate from multiplexed counters: the share of the time, from
+    /// 0 to 1, in which they counted.
+    pub coverage: Option<f64>,
+    /// A caveat to print with the value, such as that the event counts loads only on this CPU.
+    pub note: Option<String>,
+}
+
+/// Evaluates the formulas of one setup for any number of rows.
+pub struct Evaluator {
+    setup: CounterSetup,
+    formulas: Vec<Result<FlatEx<f64>, String>>,
+}
+
+impl Evaluator {
+    /// Parses the formulas. One that does not parse gives missing values.
+    pub fn new(setup: &CounterSetup) -> Self {
+        let formulas = setup.metrics.iter().map(|metric| parse(&metric.formula));
+        Self {
+            formulas: formulas.collect(),
+            setup: setup.clone(),
+        }
+    }
+
+    /// The block of one row.
+    pub fn evaluate(&self, sums: &Sums) -> Block {
+        let events: Vec<Line> = self
+            .setup
+            .events
+            .iter()
+            .map(|event| self.count(event, sums))
+            .collect();
+        let metrics = self.setup.metrics.iter().zip(&self.formulas);
+        let metrics = metrics
+            .map(|(metric, formula)| self.derive(metric, formula, &events, sums))
+            .collect();
+        Block { events, metrics }
+    }
+
+    fn count(&self, event: &Event, sums: &Sums) -> Line {
+        let estimate = event
+            .missing
+            .clone()
+            .map_or_else(|| estimate::of(&event.terms, sums.words), Err);
+        let coverage = estimate
+            .as_ref()
+            .ok()
+            .and_then(|estimate| estimate.coverage);
+        let value = estimate.and_then(|estimate| finite(estimate.count / sums.ranks as f64));
+        let has_rate = event.unit != "ns" && self.setup.cpu_time.is_some();
+        let rate = || finite(value.clone().ok()? / self.figure("user_time", sums).ok()?).ok();
+        Line {
+            name: event.name.clone(),
+            unit: event.unit.clone(),
+            // A mean of 0.25 is not 0.
+            decimals: if value
+                .as_ref()
+                .is_ok_and(|mean| *mean < 100.0 && mean.fract() != 0.0)
+            {
+                2
+            } else {
+                0
+            },
+            rate: has_rate.then(rate).flatten(),
+            note: event.note.clone().filter(|_| value.is_ok()),
+            value,
+            coverage,
+        }
+    }
+
+    fn derive(
+        &self,
+        metric: &Metric,
+        formula: &Result<FlatEx<f64>, String>,
+        events: &[Line],
+        sums: &Sums,
+    ) -> Line {
+        let event = |name: &String| events.iter().find(|line| line.name == *name);
+        let names = formula
+            .as_ref()
+            .map_or(&[][..], |formula| formula.var_names());
+        let input =
+            |name| event(name).map_or_else(|| self.figure(name, sums), |line| line.value.clone());
+        let mut value = formula.as_ref().map_err(String::clone).and_then(|formula| {
+            let inputs = names.iter().map(input).collect::<Result<Vec<_>, _>>()?;
+            finite(formula.eval(&inputs).map_err(|error| error.to_string())?)
+        });
+
+        let used = || names.iter().filter_map(event).filter(|_| value.is_ok());
+        let coverage = used().filter_map(|line| line.coverage).reduce(f64::min);
+        let noted: Vec<&str> = used()
+            .filter(|line| line.note.is_some())
+            .map(|line| line.name.as_str())
+            .collect();
+        let mut notes =
+            Vec::from_iter((!noted.is_empty()).then(|| format!("see {}", noted.join(", "))));
+        if let Ok(share) = value
+            .as_mut()
+            .map_err(drop)
+            .and_then(|share| metric.is_share.then_some(share).ok_or(()))
+        {
+            // Prefetches and estimates can make a part exceed its whole.
+            const NOISE: f64 = 1.0;
+            let bounded = share.clamp(0.0, 100.0);
+            notes.extend(
+                ((*share - bounded).abs() > NOISE).then(|| format!("the counts give {share:.1}%")),
+            );
+            *share = bounded;
+        }
+        Line {
+            name: metric.name.clone(),
+            value,
+            unit: metric.unit.clone(),
+            decimals: metric.decimals,
+            rate: None,
+            coverage,
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+        }
+    }
+
+    /// A name in a formula that is no event's. Like events, the figures of a row are means per rank.
+    fn figure(&self, name: &str, sums: &Sums) -> Result<f64, String> {
+        let ranks = sums.ranks as f64;
+        match name {
+            "time" => Ok(sums.seconds / ranks),
+            "wall_time" => Ok(sums.wall_seconds / ranks),
+            "calls" => Ok(sums.calls / ranks),
+            "ranks" => Ok(ranks),
+            "user_time" => {
+                let nanoseconds = self
+                    .setup
+                    .cpu_time
+                    .and_then(|word| sums.words.get(word as usize));
+                Ok(nanoseconds.ok_or("no CPU time was recorded")?.max(0.0) / 1e9 / ranks)
+            }
+            _ => {
+                let constant = self.setup.constants.iter().find(|(known, _)| known == name);
+                Ok(constant
+                    .ok_or_else(|| format!("{name} is not known for this CPU"))?
+                    .1)
+            }
+        }
+    }
+}
+
+pub(crate) fn parse(formula: &str) -> Result<FlatEx<f64>, String> {
+    if formula.len() > 4 * formula::LONGEST {
+        return Err("the formula is too long".into());
+    }
+    exmex::parse(formula).map_err(|error| format!("the formula is faulty: {error}"))
+}
+
+fn finite(value: f64) -> Result<f64, String> {
+    // Adding 0 turns -0 into 0.
+    if value.is_finite() {
+        Ok(value + 0.0)
+    } else {
+        Err("its divisor is 0".into())
+    }
+}

@@ -1,0 +1,154 @@
+//! The machine as `/proc` and `/sys` describe it.
+
+use crate::kernel::{Kernel, field};
+
+const DEVICES: &str = "/sys/bus/event_source/devices";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Host(pub(crate) &'static dyn Kernel);
+
+/// One of the kernel's sources of events.
+#[derive(Clone)]
+pub(crate) struct Pmu {
+    host: Host,
+    pub(crate) name: String,
+}
+
+impl Host {
+    /// The CPU as the catalog's `ids` name it.
+    pub(crate) fn cpu_id(self) -> Option<String> {
+        let info = self.0.file("/proc/cpuinfo")?;
+        let number = |name| parse_number(field(&info, name)?);
+        if let Some(vendor) = field(&info, "vendor_id") {
+            let vendor = vendor
+                .trim_start_matches("Genuine")
+                .trim_start_matches("Authentic");
+            Some(format!(
+                "{}-{}-{:02x}",
+                vendor.to_lowercase(),
+                number("cpu family")?,
+                number("model")?
+            ))
+        } else if let Some(implementer) = number("CPU implementer") {
+            Some(format!("arm-{implementer:x}-{:x}", number("CPU part")?))
+        } else {
+            Some(
+                field(&info, "cpu")?
+                    .split([' ', ','])
+                    .next()?
+                    .to_lowercase(),
+            )
+        }
+    }
+
+    pub(crate) fn pmus(self) -> impl Iterator<Item = Pmu> {
+        self.0
+            .folder(DEVICES)
+            .into_iter()
+            .map(move |name| Pmu { host: self, name })
+    }
+
+    /// The PMUs of the cores: one for each kind.
+    pub(crate) fn core_pmus(self) -> Vec<Pmu> {
+        self.pmus()
+            .filter(|pmu| pmu.name == "cpu" || pmu.cpus().is_some())
+            .collect()
+    }
+
+    pub(crate) fn online_cpus(self) -> Vec<u32> {
+        cpu_list(
+            &self
+                .0
+                .file("/sys/devices/system/cpu/online")
+                .unwrap_or_default(),
+        )
+    }
+
+    /// The CPUs on which this process may run.
+    pub(crate) fn allowed_cpus(self) -> Vec<u32> {
+        self.status("Cpus_allowed_list")
+            .map_or_else(|| self.online_cpus(), |list| cpu_list(&list))
+    }
+
+    pub(crate) fn socket_of(self, cpu: u32) -> u32 {
+        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id");
+        // It is -1 where the firmware does not say.
+        self.0
+            .file(&path)
+            .and_then(|id| id.parse().ok())
+            .unwrap_or(0)
+    }
+
+    pub(crate) fn setting(self, name: &str) -> Option<String> {
+        self.0.file(&format!("/proc/sys/kernel/{name}"))
+    }
+
+    /// The watchdog keeps one counter of every core.
+    pub(crate) fn has_watchdog(self) -> bool {
+        self.setting("nmi_watchdog")
+            .is_some_and(|value| value != "0")
+    }
+
+    pub(crate) fn filters_system_calls(self) -> bool {
+        self.status("Seccomp").is_some_and(|mode| mode != "0")
+    }
+
+    fn status(self, name: &str) -> Option<String> {
+        Some(field(&self.0.file("/proc/self/status")?, name)?.into())
+    }
+}
+
+impl Pmu {
+    pub(crate) fn file(&self, name: &str) -> Option<String> {
+        self.host.0.file(&format!("{DEVICES}/{}/{name}", self.name))
+    }
+
+    pub(crate) fn type_number(&self) -> Option<u32> {
+        self.file("type")?.parse().ok()
+    }
+
+    /// For a core PMU, the CPUs that have it.
+    pub(crate) fn cpus(&self) -> Option<Vec<u32>> {
+        Some(cpu_list(&self.file("cpus")?))
+    }
+
+    /// For a PMU that cores share, one CPU for each of its instances.
+    pub(crate) fn readers(&self) -> Option<Vec<u32>> {
+        Some(cpu_list(&self.file("cpumask")?))
+    }
+
+    /// The events to which the kernel gives names.
+    pub(crate) fn events(&self) -> Vec<String> {
+        let mut names = self
+            .host
+            .0
+            .folder(&format!("{DEVICES}/{}/events", self.name));
+        names.retain(|name| !name.contains('.'));
+        names
+    }
+
+    /// The name without the number of the instance, as in `uncore_imc_3`.
+    pub(crate) fn stem(&self) -> &str {
+        let numbered = self
+            .name
+            .rsplit_once('_')
+            .filter(|(_, number)| number.parse::<u32>().is_ok());
+        numbered.map_or(&self.name, |(stem, _)| stem)
+    }
+}
+
+/// Decimal, or hexadecimal after `0x`.
+pub(crate) fn parse_number(text: &str) -> Option<u64> {
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+        .ok()
+}
+
+/// The numbers of a list such as `0-3,8`.
+pub(crate) fn cpu_list(list: &str) -> Vec<u32> {
+    let ranges = list.split(',').filter_map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+    });
+    ranges.flatten().collect()
+}

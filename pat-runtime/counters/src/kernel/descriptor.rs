@@ -1,0 +1,121 @@
+//! A counter's descriptor, in a process whose program may close it and reuse its number.
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
+
+// Not `hooks::sys`: it goes through a thread-local, which panics in a thread that is ending.
+use perf_event::hooks::{Hooks, RealHooks};
+use perf_event::{Builder, ReadFormat};
+
+use super::{Code, Modes, bindings};
+
+pub(super) struct Descriptor {
+    number: RawFd,
+    /// The kernel's id of the counter, which no other file has.
+    id: u64,
+}
+
+impl Descriptor {
+    /// A counter without a leader waits for [`enable`](Self::enable).
+    pub(super) fn open(code: &Code, cpu: Option<u32>, leader: Option<&Self>) -> io::Result<Self> {
+        // `Builder::build` cannot choose a group's leader or close on exec.
+        let mut builder = Builder::new();
+        builder
+            .enabled(leader.is_some())
+            .exclude_user(code.modes == Modes::Kernel)
+            .exclude_kernel(code.modes == Modes::User)
+            .exclude_hv(code.modes != Modes::All);
+        let attributes = builder.attrs_mut();
+        attributes.type_ = code.pmu_type;
+        [attributes.config, attributes.config1, attributes.config2] = code.config;
+        attributes.bp_type = code.breakpoint_type;
+        attributes.read_format |= ReadFormat::GROUP.bits();
+
+        let (pid, cpu) = cpu.map_or((0, -1), |cpu| (-1, cpu as i32));
+        let leader = leader.map_or(-1, |leader| leader.number);
+        let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
+        // SAFETY: the attributes are whole, and a new descriptor has no other owner.
+        let low = unsafe {
+            OwnedFd::from_raw_fd(checked(
+                RealHooks.perf_event_open(attributes, pid, cpu, leader, flags),
+            )?)
+        };
+        let id = id_of(low.as_raw_fd())?;
+        Ok(Self {
+            number: move_up(&low)?.into_raw_fd(),
+            id,
+        })
+    }
+
+    /// Starts a leader, and with it its group.
+    pub(super) fn enable(&self) -> io::Result<()> {
+        // SAFETY: passes no memory.
+        checked(unsafe { RealHooks.ENABLE(self.number, 0) }).map(drop)
+    }
+
+    pub(super) fn is_still_ours(&self) -> bool {
+        id_of(self.number).is_ok_and(|id| id == self.id)
+    }
+
+    /// Whether one `read` filled all of `words`.
+    #[inline]
+    pub(super) fn read(&self, words: &mut [std::mem::MaybeUninit<u64>]) -> bool {
+        let bytes = size_of_val(words);
+        // Not `libc::read`: a thread that is being cancelled would unwind from there.
+        // SAFETY: the kernel writes at most `bytes`.
+        unsafe {
+            libc::syscall(libc::SYS_read, self.number, words.as_mut_ptr(), bytes)
+                == bytes as libc::c_long
+        }
+    }
+
+    pub(super) fn number(&self) -> RawFd {
+        self.number
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if self.is_still_ours() {
+            // SAFETY: the number is still that of our counter.
+            unsafe { libc::syscall(libc::SYS_close, self.number) };
+        }
+    }
+}
+
+fn id_of(number: RawFd) -> io::Result<u64> {
+    let mut id = 0;
+    // SAFETY: a counter writes one word, and any other file refuses this request.
+    checked(unsafe { RealHooks.ID(number, &mut id) })?;
+    Ok(id)
+}
+
+/// Copies a descriptor to where the program's own numbers do not reach. Counters get at most a
+/// quarter of the numbers that the process may have.
+pub(crate) fn move_up(low: &impl AsRawFd) -> io::Result<OwnedFd> {
+    // Higher numbers would make the kernel's table, which every fork copies, large.
+    const HIGHEST_START: libc::c_long = 4096;
+    // SAFETY: passes no memory.
+    let limit = unsafe { libc::sysconf(libc::_SC_OPEN_MAX) };
+    let start = (limit - limit / 4).min(HIGHEST_START);
+    // SAFETY: a new descriptor has no other owner.
+    let high = unsafe {
+        OwnedFd::from_raw_fd(checked(libc::fcntl(
+            low.as_raw_fd(),
+            libc::F_DUPFD_CLOEXEC,
+            start,
+        ))?)
+    };
+    match libc::c_long::from(high.as_raw_fd()) < start + limit / 4 {
+        true => Ok(high),
+        false => Err(io::Error::from_raw_os_error(libc::EMFILE)),
+    }
+}
+
+fn checked(result: i32) -> io::Result<i32> {
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
+}

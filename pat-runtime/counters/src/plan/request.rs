@@ -1,0 +1,75 @@
+//! The list in `PAT_RT_HWPC`.
+
+use crate::catalog::key;
+use crate::resolve::{Definition, Resolver};
+
+const MOST_EVENTS: usize = 500;
+const LONGEST_NAME: usize = 256;
+
+/// An event with its last place in the list: where counters are short, later ones win.
+pub(super) struct Wish {
+    pub(super) definition: Definition,
+    pub(super) priority: usize,
+}
+
+/// The events of all groups and names, each once, in the order of first mention.
+pub(super) fn wishes(resolver: &Resolver, request: &str) -> Result<Vec<Wish>, String> {
+    let mut names = Vec::new();
+    for item in items(request) {
+        match resolver.catalog.group(&item) {
+            Some(group) => names.extend(group.events.iter().flat_map(|event| items(event))),
+            None => names.push(item),
+        }
+        if names.len() > MOST_EVENTS {
+            return Err(format!(
+                "PAT_RT_HWPC is ignored: it has over {MOST_EVENTS} events; ask for fewer"
+            ));
+        }
+    }
+    if names.iter().any(|name| name.len() > LONGEST_NAME) {
+        return Err(format!(
+            "PAT_RT_HWPC is ignored: a name has over {LONGEST_NAME} characters; put commas between names"
+        ));
+    }
+    let mut wishes: Vec<Wish> = Vec::new();
+    for (priority, name) in names.iter().enumerate() {
+        let wish = Wish {
+            definition: resolver.resolve(name),
+            priority,
+        };
+        let name = key(&wish.definition.name);
+        match wishes
+            .iter_mut()
+            .find(|earlier| key(&earlier.definition.name) == name)
+        {
+            Some(earlier) => *earlier = wish,
+            None => wishes.push(wish),
+        }
+    }
+    Ok(wishes)
+}
+
+/// Commas, semicolons and spaces separate, except between the slashes of `cpu/event=1,umask=2/`.
+/// Quotes and perf's braces mean nothing.
+fn items(list: &str) -> Vec<String> {
+    let mut items = Vec::new();
+    let (mut item, mut is_in_slashes) = (String::new(), false);
+    let mut slashes_left = list.matches('/').count();
+    for c in list.chars().filter(|c| !"\"'{}\u{feff}".contains(*c)) {
+        if c == '/' {
+            slashes_left -= 1;
+            let is_breakpoint = item
+                .get(..4)
+                .is_some_and(|start| start.eq_ignore_ascii_case("mem:"));
+            is_in_slashes = !is_in_slashes && !is_breakpoint && slashes_left > 0;
+        }
+        if !is_in_slashes && (c == ',' || c == ';' || c.is_whitespace()) {
+            items.push(std::mem::take(&mut item));
+        } else if !c.is_whitespace() {
+            item.push(c);
+        }
+    }
+    items.push(item);
+    items.retain(|item| !item.is_empty());
+    items
+}

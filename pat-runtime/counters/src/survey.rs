@@ -1,0 +1,396 @@
+//! What can be counted, on this machine or on another CPU.
+
+use crate::catalog::schema::{Group, Native};
+use crate::catalog::sum::Failure;
+use crate::catalog::{Catalog, Model, formula, key, loose_key};
+use crate::cause::{self, Cause};
+use crate::host::Host;
+use crate::kernel::Linux;
+use crate::plan::{self, layout::Layout};
+use crate::resolve::{Origin, Resolver, generic};
+
+/// The definitions, with those of `PAT_RT_HWPC_FILE`, as one CPU has them.
+pub struct Survey {
+    catalog: Catalog,
+    model: Model,
+    /// `None` for another CPU, where nothing can be tried.
+    host: Option<Host>,
+}
+
+/// A CPU that has definitions.
+#[non_exhaustive]
+pub struct Cpu {
+    /// What [`Survey::of_cpu`] takes.
+    pub name: String,
+    /// Other names that it takes.
+    pub aliases: Vec<String>,
+    /// The name to print.
+    pub title: String,
+}
+
+/// A preset or a native event.
+#[non_exhaustive]
+pub struct Event {
+    /// What `PAT_RT_HWPC` takes.
+    pub name: String,
+    /// What it counts; may be empty.
+    pub about: String,
+    /// A preset's sum, or where a native name comes from.
+    pub definition: String,
+    /// How the count differs from what the name promises.
+    pub notes: Vec<String>,
+    /// Why it cannot be counted, and the cure.
+    pub missing: Option<(String, String)>,
+}
+
+/// A group of events.
+#[non_exhaustive]
+pub struct GroupOfEvents {
+    /// Its number, if it has one.
+    pub number: Option<u32>,
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub about: String,
+    /// Its events.
+    pub events: Vec<Event>,
+    /// Whether it has more events than this machine can count at once.
+    pub is_multiplexed: bool,
+}
+
+/// A derived metric.
+#[non_exhaustive]
+pub struct Metric {
+    /// The name in reports.
+    pub name: String,
+    /// As its file has it.
+    pub formula: String,
+    /// May be empty.
+    pub unit: String,
+    /// The groups that have all its events, by number or else by name; none if it needs no event.
+    pub groups: Vec<String>,
+}
+
+impl Survey {
+    /// Tries events on this machine.
+    pub fn here() -> Self {
+        Self::on(Host(&Linux), Catalog::from_environment())
+    }
+
+    pub(crate) fn on(host: Host, catalog: Catalog) -> Self {
+        let model = catalog.model(catalog.identify(host.cpu_id().as_deref()));
+        Self {
+            catalog,
+            model,
+            host: Some(host),
+        }
+    }
+
+    /// Answers from the definitions alone. The error names the nearest CPU.
+    pub fn of_cpu(name: &str) -> Result<Self, String> {
+        let catalog = Catalog::from_environment();
+        let cpus = cpus(&catalog);
+        let names = || {
+            cpus.iter().flat_map(|cpu| {
+                cpu.aliases
+                    .iter()
+                    .chain([&cpu.name])
+                    .map(move |known| (known, cpu))
+            })
+        };
+        let Some((_, cpu)) = names().find(|(known, _)| loose_key(known) == loose_key(name.trim()))
+        else {
+            let nearest = cause::nearest(name, names().map(|(known, _)| known.as_str()));
+            return Err(format!(
+                "there is no CPU {name}; the nearest is {}",
+                nearest.unwrap_or_default()
+            ));
+        };
+        Ok(Self {
+            model: catalog.model(&cpu.name),
+            catalog,
+            host: None,
+        })
+    }
+
+    /// The CPU's name to print.
+    pub fn title(&self) -> &str {
+        &self.model.title
+    }
+
+    /// Every CPU that has definitions.
+    pub fn cpus(&self) -> Vec<Cpu> {
+        cpus(&self.catalog)
+    }
+
+    /// The settings of this machine that decide what can be counted, by name.
+    pub fn settings(&self) -> Vec<(&'static str, String)> {
+        let Some(host) = self.host else {
+            return Vec::new();
+        };
+        let pmus: Vec<String> = host.core_pmus().into_iter().map(|pmu| pmu.name).collect();
+        let libpfm = crate::resolve::libpfm::Libpfm::get().map_or("not installed", |_| "installed");
+        let settings = [
+            ("Host", host.setting("hostname")),
+            ("CPU id", host.cpu_id()),
+            (
+                "Core PMU",
+                Some(if pmus.is_empty() {
+                    "none".into()
+                } else {
+                    pmus.join(", ")
+                }),
+            ),
+            ("perf_event_paranoid", host.setting("perf_event_paranoid")),
+            (
+                "NMI watchdog",
+                Some(
+                    if host.has_watchdog() {
+                        "on: it holds one counter"
+                    } else {
+                        "off"
+                    }
+                    .into(),
+                ),
+            ),
+            ("libpfm4", Some(libpfm.into())),
+        ];
+        settings
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .collect()
+    }
+
+    /// A line for each of the user's files and metrics that is ignored.
+    pub fn problems(&self) -> Vec<String> {
+        let faulty = self.catalog.metrics.iter().filter_map(|metric| {
+            let problem = crate::derive::parse(&formula::rewrite(&metric.formula, |name| {
+                Some(name.into())
+            })?)
+            .err()?;
+            Some(format!(
+                "the metric \"{}\" is ignored: {problem}",
+                metric.name
+            ))
+        });
+        let unknown = self
+            .resolver()
+            .map(|resolver| plan::metrics::problems(&resolver, &[]));
+        self.catalog
+            .problems
+            .iter()
+            .cloned()
+            .chain(faulty)
+            .chain(unknown.into_iter().flatten())
+            .collect()
+    }
+
+    /// The groups, in the order of their files.
+    pub fn groups(&self) -> Vec<GroupOfEvents> {
+        let resolver = self.resolver();
+        let groups = self.catalog.groups.iter().map(|group| {
+            let mut layout = Layout::default();
+            let events = group
+                .events
+                .iter()
+                .map(|name| self.event(name, resolver.as_ref(), &mut layout))
+                .collect();
+            let (name, about) = (group.name.clone(), group.about.clone());
+            GroupOfEvents {
+                number: group.number,
+                name,
+                about,
+                events,
+                is_multiplexed: layout.is_multiplexed(),
+            }
+        });
+        groups.collect()
+    }
+
+    /// The presets, by name.
+    pub fn presets(&self) -> Vec<Event> {
+        let resolver = self.resolver();
+        let names = self.catalog.presets.values().map(|(name, _)| name);
+        names
+            .map(|name| self.event(name, resolver.as_ref(), &mut Layout::default()))
+            .collect()
+    }
+
+    /// The single events. For another CPU, these are the kernel's and those that its presets use.
+    pub fn natives(&self) -> Vec<Event> {
+        let resolver = self.resolver();
+        let names = resolver
+            .as_ref()
+            .map_or_else(|| self.defined_natives(), Resolver::natives);
+        let events = names.into_iter().map(|(name, origin, about)| {
+            let definition = match origin {
+                Origin::Generic => "kernel".into(),
+                Origin::Catalog => self.codes(&name),
+                Origin::Sysfs => "sysfs".into(),
+                Origin::Libpfm => "libpfm4".into(),
+            };
+            Event {
+                about,
+                definition,
+                ..self.event(&name, resolver.as_ref(), &mut Layout::default())
+            }
+        });
+        events.collect()
+    }
+
+    /// The derived metrics, in the order in which reports print them.
+    pub fn metrics(&self) -> Vec<Metric> {
+        let metrics = self.catalog.metrics.iter().map(|metric| {
+            let mut needed = formula::names(&metric.formula);
+            needed.retain(|name| !plan::metrics::is_figure(&self.catalog, name));
+            let has =
+                |group: &Group, name| group.events.iter().any(|event| key(event) == key(name));
+            let groups =
+                self.catalog.groups.iter().filter(|group| {
+                    !needed.is_empty() && needed.iter().all(|name| has(group, name))
+                });
+            Metric {
+                name: metric.name.clone(),
+                formula: metric.formula.clone(),
+                unit: metric.unit.clone(),
+                groups: groups
+                    .map(|group| {
+                        group
+                            .number
+                            .map_or(group.name.clone(), |number| number.to_string())
+                    })
+                    .collect(),
+            }
+        });
+        metrics.collect()
+    }
+
+    fn resolver(&self) -> Option<Resolver<'_>> {
+        Some(Resolver::new(self.host?, &self.catalog))
+    }
+
+    fn event(&self, name: &str, resolver: Option<&Resolver>, layout: &mut Layout) -> Event {
+        let preset = self.catalog.presets.get(&key(name));
+        let about = preset
+            .and_then(|(_, preset)| preset.about.clone())
+            .unwrap_or_default();
+        let (definition, mut outcome) = self.by_definition(name);
+        if let Some(resolver) = resolver {
+            outcome = plan::admit(resolver, &resolver.resolve(name), layout, true)
+                .map(|recipe| recipe.notes);
+        }
+        let missing = outcome
+            .clone()
+            .err()
+            .map(|cause| (cause.reason, cause.cure));
+        Event {
+            name: name.into(),
+            about,
+            definition,
+            notes: outcome.unwrap_or_default(),
+            missing,
+        }
+    }
+
+    /// The sum on each kind of core, and its notes or why there is none.
+    fn by_definition(&self, name: &str) -> (String, Result<Vec<String>, Cause>) {
+        let (mut sums, mut notes) = (Vec::new(), Vec::new());
+        for table in &self.model.tables {
+            match self.catalog.expand(table, name) {
+                Ok(expansion) => {
+                    sums.push((
+                        table.pmu.as_deref().unwrap_or_default(),
+                        spell_out(&expansion.events),
+                    ));
+                    notes.extend(expansion.notes);
+                }
+                Err(Failure::Undefined) => {
+                    notes.extend(table.pmu.as_deref().map(cause::not_on_cores))
+                }
+                Err(Failure::Malformed(reason)) => {
+                    return (String::new(), Err(Cause::of_bad_file(reason)));
+                }
+            }
+        }
+        notes.dedup();
+        let Some((_, first)) = sums.first() else {
+            return (String::new(), Err(Cause::of_no_definition(self.title())));
+        };
+        if sums.iter().all(|(_, sum)| sum == first) {
+            return (first.clone(), Ok(notes));
+        }
+        let sums: Vec<_> = sums
+            .iter()
+            .map(|(pmu, sum)| format!("{pmu}: {sum}"))
+            .collect();
+        (sums.join("; "), Ok(notes))
+    }
+
+    fn defined_natives(&self) -> Vec<(String, Origin, String)> {
+        let own: std::collections::BTreeSet<_> = self
+            .model
+            .tables
+            .iter()
+            .flat_map(|table| table.events.keys())
+            .collect();
+        let generic = generic::all()
+            .into_iter()
+            .map(|generic| (generic.name, Origin::Generic));
+        let all = generic.chain(own.into_iter().map(|name| (name.clone(), Origin::Catalog)));
+        all.map(|(name, origin)| (name, origin, String::new()))
+            .collect()
+    }
+
+    fn codes(&self, name: &str) -> String {
+        let codes = self.model.tables.iter().filter_map(|table| {
+            let code = match table.events.get(name)? {
+                Native::Code(code) => format!("r{code:04x}"),
+                Native::Spelled(spelled) => spelled.clone(),
+            };
+            Some(
+                table
+                    .pmu
+                    .as_ref()
+                    .map_or(code.clone(), |pmu| format!("{pmu}: {code}")),
+            )
+        });
+        codes.collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn cpus(catalog: &Catalog) -> Vec<Cpu> {
+    let mut cpus: Vec<Cpu> = Vec::new();
+    for (name, cpu) in catalog
+        .cpus
+        .iter()
+        .filter(|(_, cpu)| cpu.title.is_some() || !cpu.ids.is_empty())
+    {
+        if cpus
+            .iter()
+            .all(|known| loose_key(&known.name) != loose_key(name))
+        {
+            cpus.push(Cpu {
+                name: name.clone(),
+                aliases: cpu.aliases.clone(),
+                title: catalog.model(name).title,
+            });
+        }
+    }
+    cpus
+}
+
+fn spell_out(events: &[(f64, String)]) -> String {
+    let terms = events.iter().map(|(weight, name)| {
+        let sign = if *weight < 0.0 { "-" } else { "+" };
+        if weight.abs() == 1.0 {
+            format!("{sign} {name}")
+        } else {
+            format!("{sign} {} * {name}", weight.abs())
+        }
+    });
+    terms
+        .collect::<Vec<_>>()
+        .join(" ")
+        .trim_start_matches("+ ")
+        .into()
+}
