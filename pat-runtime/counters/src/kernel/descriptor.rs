@@ -94,7 +94,7 @@ fn id_of(number: RawFd) -> io::Result<u64> {
 /// quarter of the numbers that the process may have.
 pub(crate) fn move_up(low: &impl AsRawFd) -> io::Result<OwnedFd> {
     // Higher numbers would make the kernel's table, which every fork copies, large.
-    const HIGHEST_START: libc::c_long = 4096;
+    const HIGHEST_START: libc::c_long = 2048;
     // SAFETY: passes no memory.
     let limit = unsafe { libc::sysconf(libc::_SC_OPEN_MAX) };
     let start = (limit - limit / 4).min(HIGHEST_START);
