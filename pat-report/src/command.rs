@@ -121,7 +121,8 @@ impl Arguments {
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let destination = Destination(arguments.output.clone());
     if let Some(entries) = arguments.help() {
-        let page = Page::new(&Settings::default(), destination.terminal_width())?;
+        let settings = Settings::parse(arguments.settings.iter().map(String::as_str));
+        let page = Page::new(&settings.unwrap_or_default(), destination.terminal_width())?;
         destination.write(|out| help::write(&entries, &page, out))?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -158,6 +159,22 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn make_tables(mut choices: Vec<Choice>, format: Format, request: &Request) -> Result<Vec<Table>> {
     let is_custom = request.columns.is_some() || request.levels.is_some();
+    // An option that did nothing would pass for one that found nothing.
+    if request.settings.text("fail_above").is_some() && !choices.iter().any(|it| it.name == "diff")
+    {
+        return Err(usage::error("`-s fail_above` needs `-O diff`"));
+    }
+    if is_custom
+        && !choices.is_empty()
+        && choices
+            .iter()
+            .all(|it| matches!(it.recipe, Recipe::Analysis(_)))
+    {
+        return Err(usage::error(format!(
+            "`-O {}` takes no -d or -b",
+            choices[0].name
+        )));
+    }
     if let allowed @ [default, ..] = format.tables() {
         let choice = choices.pop().map_or_else(|| Choice::find(default), Ok)?;
         if is_custom || !choices.is_empty() || !allowed.contains(&choice.main_name()) {

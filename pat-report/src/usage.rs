@@ -38,7 +38,10 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let word: String = word.to_lowercase().chars().take(100).collect();
     let likeness = |name: &str| {
         let name = name.to_lowercase();
-        strsim::normalized_damerau_levenshtein(&word, &name) + strsim::jaro_winkler(&word, &name)
+        let is_slip = strsim::damerau_levenshtein(&word, &name) <= 1;
+        f64::from(u8::from(is_slip))
+            + strsim::normalized_damerau_levenshtein(&word, &name)
+            + strsim::jaro_winkler(&word, &name)
     };
     known
         .into_iter()

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use pat_format::records::{SIZE_BINS, Traffic};
 
 use super::stat::Stat;
 use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Thread};
 use crate::query::Quantity::{self, *};
 use crate::query::{Aggregate, Threads, View};
+use crate::usage;
 
 #[derive(Clone)]
 pub(crate) struct Selection<'a> {
@@ -98,9 +99,20 @@ impl<'a> Selection<'a> {
             .paths
             .all()
             .filter(|&path| subtracts || path != PathId::OVERHEAD);
-        let paths = paths
+        let paths: Arc<[_]> = paths
             .filter(|&path| view.filter.keeps_name(experiment.paths.name(path)))
             .collect();
+        if paths.is_empty() {
+            let names = experiment
+                .paths
+                .all()
+                .map(|path| experiment.paths.name(path));
+            let nearest = usage::nearest(&view.filter.first_pattern(), names).unwrap_or_default();
+            bail!(
+                "no function passes {}; did you mean `{nearest}`?",
+                view.filter.settings.join(" and ")
+            );
+        }
         Ok(Self {
             experiment,
             view,

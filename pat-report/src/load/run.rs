@@ -1,7 +1,7 @@
 //! Chooses one process for each rank of a run, and notes what is amiss.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,7 +17,6 @@ pub(super) fn assemble(
     files: &[PathBuf],
     inputs: &[PathBuf],
 ) -> Option<Experiment> {
-    let size_of = |process: &Candidate| process.place.as_ref().map_or(0, |place| place.size);
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
     }
@@ -27,20 +26,17 @@ pub(super) fn assemble(
             Reverse((claim(it), it.rank.start_unix_nanos, it.id)),
         )
     });
-    let mut votes: BTreeMap<u32, (_, usize)> = BTreeMap::new();
-    for process in &processes {
-        let (best, count) = votes.entry(size_of(process)).or_default();
-        (*best, *count) = (claim(process).max(*best), *count + 1);
-    }
-    let (&size, _) = votes.iter().rev().max_by_key(|(_, votes)| *votes)?;
-
+    drop_wrappers(&mut processes);
+    let size = run_size(&processes)?;
     let mut notes = Vec::new();
     let mut leave_out = |why: &str, left: Vec<String>| {
         if !left.is_empty() {
             notes.push(format!("Left out, since {why}: {}.", words::some_of(&left)));
         }
     };
-    let misfits = processes.extract_if(.., |process| size_of(process) != size);
+    let misfits = processes.extract_if(.., |process| {
+        process.rank.number >= size || process.is_from_mpi() && size_of(process) != size
+    });
     leave_out(
         &format!("they belong to a job of another size than {size}"),
         misfits.filter_map(|it| describe(&it)).collect(),
@@ -90,6 +86,33 @@ pub(super) fn assemble(
         paths,
         counter_sets,
     })
+}
+
+/// A wrapper script must not stand in, as an idle rank, for a program that left no file.
+fn drop_wrappers(processes: &mut Vec<Candidate>) {
+    let real = processes
+        .iter()
+        .filter(|it| it.has_times() && !it.is_bystander());
+    let programs: HashSet<String> = real.map(|it| it.rank.launch.program.clone()).collect();
+    processes.retain(|it| {
+        programs.is_empty() || !it.is_bystander() || programs.contains(&it.rank.launch.program)
+    });
+}
+
+/// MPI's size, by majority; without MPI, the largest that a launcher gave.
+fn run_size(processes: &[Candidate]) -> Option<u32> {
+    let mut votes: BTreeMap<u32, usize> = BTreeMap::new();
+    for process in processes {
+        *votes.entry(size_of(process)).or_default() += usize::from(process.is_from_mpi());
+    }
+    votes
+        .into_iter()
+        .max_by_key(|&(_, votes)| votes)
+        .map(|(size, _)| size)
+}
+
+fn size_of(process: &Candidate) -> u32 {
+    process.place.as_ref().map_or(0, |place| place.size)
 }
 
 /// How good a process's claim to its rank is.

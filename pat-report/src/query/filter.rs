@@ -130,6 +130,13 @@ impl Filter {
         self.ranks.iter().all(|condition| condition.holds(rank))
     }
 
+    pub(crate) fn first_pattern(&self) -> String {
+        self.wanted
+            .first()
+            .map(WildMatch::pattern)
+            .unwrap_or_default()
+    }
+
     pub(crate) fn keeps_name(&self, name: &str) -> bool {
         let matches = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(name));
         (self.wanted.is_empty() || matches(&self.wanted)) && !matches(&self.unwanted)

@@ -1,29 +1,52 @@
 //! JSON, with one row on each line.
 
+use std::fmt;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value as Json, json};
 
 use super::Report;
+use super::text::is_active;
 use crate::experiment::Experiment;
 use crate::header;
 use crate::table::{CounterLine, Row, Table, Value};
+
+/// JSON text in which nothing is left for a terminal to obey; serde escapes only ASCII's controls.
+pub(super) struct Inert(pub(super) Json);
+
+impl fmt::Display for Inert {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = self.0.to_string();
+        text.split_inclusive(is_active).try_for_each(|part| {
+            match part.chars().next_back().filter(|&it| is_active(it)) {
+                Some(last) => write!(
+                    f,
+                    "{}\\u{:04x}",
+                    &part[..part.len() - last.len_utf8()],
+                    u32::from(last)
+                ),
+                None => f.write_str(part),
+            }
+        })
+    }
+}
 
 pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     write!(
         out,
         "{{\"experiment\": {},\n \"tables\": [",
-        json!(report.experiment.map(experiment))
+        Inert(json!(report.experiment.map(experiment)))
     )?;
     for (place, table) in report.tables.iter().enumerate() {
-        let (name, title, notes) = (json!(table.name), json!(table.title), json!(table.notes));
+        let [name, title, notes] =
+            [json!(table.name), json!(table.title), json!(table.notes)].map(Inert);
         write!(
             out,
             "{}\n  {{\"name\": {name}, \"title\": {title}, \"notes\": {notes}, \"rows\": [",
             comma(place)
         )?;
         for (place, it) in table.rows.iter().enumerate() {
-            write!(out, "{}\n   {}", comma(place), row(table, it))?;
+            write!(out, "{}\n   {}", comma(place), Inert(row(table, it)))?;
         }
         write!(out, "]}}")?;
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Map, json};
 
+use super::json::Inert;
 use super::printable;
 use crate::table::{Row, Table};
 
@@ -76,8 +77,9 @@ pub(super) fn write_hatchet(table: &Table, out: &mut dyn Write) -> io::Result<()
             json!({"name": row.path.last().map_or("Total", String::as_str), "type": "function"});
         write!(
             out,
-            "{{\"frame\": {frame}, \"metrics\": {}, \"children\": [",
-            json!(metrics)
+            "{{\"frame\": {}, \"metrics\": {}, \"children\": [",
+            Inert(frame),
+            Inert(metrics.into())
         )?;
     }
     writeln!(out, "{}]", "]}".repeat(open))

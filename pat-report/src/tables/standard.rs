@@ -82,7 +82,7 @@ pub(crate) static CUSTOM: Standard = table("custom", "Profile", PROFILE, "gr,fu,
 pub(super) static TABLES: &[Standard] = &[
     table("profile", "Profile by Function Group and Function", PROFILE, "gr,fu,pe=HIDE").data(EVERYTHING),
     table("profile+src", "Profile by Group, Function, and Line", PROFILE, "gr,fu,so,li,pe=HIDE"),
-    table("profile+hwpc", "Profile by Function Group and Function, with Counters", "ti%@0.95,ti,imb_ti,imb_ti%,tr,ti/tr,ov,ov%,P", "gr,fu,pe=HIDE"),
+    table("profile+hwpc", "Profile by Function Group and Function, with Counters", "ti%@0.95,ti,imb_ti,imb_ti%,tr,ov,ov%,P", "gr,fu,pe=HIDE"),
     table("profile_max", "Profile of maximum function times", "ti%@0.95,ti,imb_ti,imb_ti%", "fu,pe=[max,min]").set("aggr_fu=max").without_total(),
     table("profile_pe.th", "Profile by Function Group and Function, PE and Thread", PROFILE, "gr,fu,pe=[mmm],th"),
     table("profile_th_pe", "Profile by Function Group and Function, Thread and PE", PROFILE, "gr,fu,th,pe=[mmm]"),

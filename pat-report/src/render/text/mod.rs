@@ -8,6 +8,7 @@ mod tree;
 
 use std::io::{self, Write};
 
+pub(super) use names::is_active;
 pub(crate) use names::printable;
 pub(crate) use page::Page;
 use page::{BOLD, ShowData, WARNING};

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 
 use unicode_width::UnicodeWidthStr;
 
-/// Escapes what a terminal would obey: control characters, and those that reorder or break lines.
+/// Whether a terminal would obey it: a control character, or one that reorders or breaks lines.
+pub(crate) fn is_active(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes what a terminal would obey.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |it: char| {
-        it.is_control() || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return text.into();
     }

@@ -190,11 +190,12 @@ fn figures(table: &Table, columns: &[usize], places: &[Place]) -> Vec<String> {
             .parent
             .filter(|_| place.indent > 0)
             .map(|parent| &table.rows[parent]);
-        let repeats = |at: usize| parent.is_some_and(|parent| parent.cells[at] == row.cells[at]);
+        let repeats = parent
+            .is_some_and(|parent| columns.iter().all(|&at| parent.cells[at] == row.cells[at]));
         columns
             .iter()
             .map(|&at| {
-                if repeats(at) {
+                if repeats {
                     String::new()
                 } else {
                     cell(&row.cells[at], table.columns[at].style)

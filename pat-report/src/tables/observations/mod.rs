@@ -86,10 +86,10 @@ pub(super) fn table(request: &Request) -> Result<Table> {
             100.0 * LEAST_SHARE
         ),
         count if count > shown => format!(
-            "The savings are estimates, and may overlap. -T shows {} more.",
+            "The savings are estimates of the best case, and may overlap. -T shows {} more.",
             count - shown
         ),
-        _ => "The savings are estimates, and may overlap.".into(),
+        _ => "The savings are estimates of the best case, and may overlap.".into(),
     });
     table.notes.extend(processor::unchecked(&survey));
     table.rows = findings
@@ -113,7 +113,7 @@ fn row(finding: Finding, run_time: f64) -> Row {
     } = finding;
     if seconds > 0.0 {
         title += &format!(
-            ": up to {} ({})",
+            ": could save {} ({})",
             words::duration(seconds),
             words::percent((seconds / run_time).min(1.0))
         );

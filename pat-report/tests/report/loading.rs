@@ -1,0 +1,196 @@
+//! Which files and processes count, and what is said of the others.
+
+use std::fs;
+
+use pat_format::records::Cause;
+use pat_format::{ProcessId, Snapshot};
+
+use crate::built::{run, stencil};
+use crate::folder::{Folder, says};
+
+fn even(key: &str, size: u32, seconds: f64) -> Vec<Snapshot> {
+    run(key, size, |pe| _ = pe.at("f", seconds, 1))
+}
+
+fn cut(file: &std::path::Path, bytes: usize) {
+    let whole = fs::read(file).unwrap();
+    fs::write(file, &whole[..whole.len() - bytes]).unwrap();
+}
+
+#[test]
+fn the_newest_run_is_read_and_the_others_named() {
+    let folder = Folder::with(&even("old", 2, 1.0));
+    folder.add("x", &run("new", 3, |pe| _ = pe.later(1).at("f", 5.0, 1)));
+    let report = folder.json("x");
+    report.has("", &[("time", 5.0)]);
+    says(&report.notes(), "old (app, 2024-03-01 12:00:00 +0000)");
+    folder.json("x/old").has("", &[("time", 1.0)]);
+    says(&folder.error("x/old x/new", 1), "2 different runs");
+}
+
+#[test]
+fn a_file_counts_once_however_often_it_is_given() {
+    let folder = Folder::with(&even("a", 2, 1.0));
+    folder.add("copy", &even("a", 2, 1.0));
+    let report = folder.json("-s aggr_pe=sum x ./x/a copy");
+    assert!(report.has("", &[("time", 2.0)]).is_complete());
+}
+
+#[test]
+fn a_killed_rank_gives_its_newest_whole_snapshot() {
+    let folder = Folder::new();
+    let snapshot = |sequence: u32| Snapshot {
+        sequence,
+        cause: Some(Cause::Interval),
+        ..even("a", 1, sequence.into()).remove(0)
+    };
+    folder.write("x", &snapshot(8), "snap0");
+    let newest = folder.write("x", &snapshot(9), "snap1");
+    let report = folder.json("x");
+    assert!(!report.has("", &[("time", 9.0)]).is_complete());
+    says(&report.notes(), "PE 0: still running, or killed");
+    cut(&newest, 10);
+    folder.json("x").has("", &[("time", 8.0)]);
+}
+
+#[test]
+fn a_damaged_file_gives_its_good_frames() {
+    let folder = Folder::new();
+    cut(&folder.add("x", &even("a", 2, 1.0))[1], 10);
+    let report = folder.json("-s aggr_pe=sum x");
+    assert!(!report.has("USER/f", &[("time", 2.0)]).is_complete());
+    says(&report.notes(), "Cut short or damaged");
+}
+
+#[test]
+fn a_missing_rank_is_not_an_idle_one() {
+    let folder = Folder::with(&even("a", 4, 1.0)[..3]);
+    let report = folder.json("x");
+    assert!(
+        !report
+            .has("USER/f", &[("time", 1.0), ("imb_time", 0.0)])
+            .is_complete()
+    );
+    assert_eq!(report.0["experiment"]["ranks"], 4);
+    says(&report.notes(), "Missing: PE 3 of 4");
+}
+
+#[test]
+fn a_signal_or_abort_makes_a_run_incomplete() {
+    let causes = [
+        Cause::Exit,
+        Cause::Signal(15),
+        Cause::Signal(15),
+        Cause::MpiAbort(7),
+    ];
+    let report = Folder::with(&run("a", 4, |pe| {
+        pe.snapshot.cause = Some(causes[pe.number as usize])
+    }))
+    .json("x");
+    assert!(!report.is_complete());
+    says(&report.notes(), "PE 1-2: ended by signal 15");
+    says(&report.notes(), "PE 3: called MPI_Abort with code 7");
+}
+
+/// Another process of run `a` that takes itself for rank 0, by the launcher's variables.
+fn rival(id: u64, size: u32, regions: &[&str]) -> Snapshot {
+    let mut ranks = run("a", size, |pe| {
+        regions.iter().for_each(|name| _ = pe.at(name, 100.0, 1));
+        pe.later(1).outside(100.0).snapshot.mpi = None;
+        pe.snapshot.rank.as_mut().unwrap().from_mpi = false;
+    });
+    Snapshot {
+        id: ProcessId(id),
+        ..ranks.remove(0)
+    }
+}
+
+#[test]
+fn two_processes_with_one_rank_are_never_summed() {
+    let folder = Folder::with(&even("a", 2, 1.0));
+    folder.add("x", &[rival(1, 2, &[])]);
+    let report = folder.json("x");
+    assert!(report.has("", &[("time", 1.0)]).is_complete() && !report.notes().contains("Left out"));
+    folder.add("x", &[rival(2, 2, &["f"])]);
+    says(
+        &folder.json("x").has("", &[("time", 1.0)]).notes(),
+        "another process has the same rank: app as pe.0 (process 100 on n0)",
+    );
+}
+
+#[test]
+fn a_wrapper_does_not_stand_in_for_a_missing_rank() {
+    let mut script = rival(1, 2, &[]);
+    script.process.as_mut().unwrap().program = "bash".into();
+    let report = Folder::with(&[script, even("a", 2, 1.0).remove(1)]).json("x");
+    says(
+        &report.has("", &[("time", 1.0)]).notes(),
+        "Missing: PE 0 of 2",
+    );
+}
+
+#[test]
+fn without_mpi_the_largest_size_holds() {
+    let mut second = rival(2, 4, &["f"]);
+    second.rank.as_mut().unwrap().rank = 3;
+    let report = Folder::with(&[rival(1, 1, &["f"]), second]).json("x");
+    assert_eq!(
+        (
+            &report.0["experiment"]["ranks"],
+            &report.0["experiment"]["ranks_read"]
+        ),
+        (&4.into(), &2.into())
+    );
+}
+
+#[test]
+fn notes_of_the_runtime_stand_once() {
+    let folder = Folder::with(&run("a", 3, |pe| {
+        pe.snapshot.notes = ["for all", "for two"][..1 + usize::from(pe.number > 0)]
+            .iter()
+            .map(|&it| it.into())
+            .collect()
+    }));
+    assert_eq!(
+        folder.json("x").0["experiment"]["notes"],
+        serde_json::json!(["for all", "PE 1-2: for two"])
+    );
+}
+
+#[test]
+fn unusable_input_ends_with_status_1_and_the_cause() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("nothing")).unwrap();
+    fs::write(folder.path("text.pat"), "not a trace file at all").unwrap();
+    fs::write(folder.path("empty.pat"), "").unwrap();
+    says(
+        &folder.error("absent", 1),
+        "cannot read absent: No such file",
+    );
+    says(&folder.error("nothing", 1), "nothing holds no trace files");
+    says(
+        &folder.error("text.pat", 1),
+        "text.pat: this is not a pat trace file",
+    );
+    says(
+        &folder.error("empty.pat", 1),
+        "empty.pat: the file is empty",
+    );
+    folder.add("x", &stencil());
+    says(
+        &folder.error("-o nowhere/report x", 1),
+        "cannot write nowhere/report",
+    );
+    says(
+        &folder.json("x text.pat").notes(),
+        "Files that were left out: text.pat",
+    );
+}
+
+#[test]
+fn a_claim_of_billions_of_ranks_costs_nothing() {
+    let folder = Folder::with(&run("a", 1, |pe| {
+        pe.at("f", 1.0, 1).snapshot.rank.as_mut().unwrap().size = u32::MAX
+    }));
+    says(&folder.text("x"), "Missing: PE 1-4294967294");
+}

@@ -1,0 +1,15 @@
+//! Runs `pat_report` on experiments that are built from fixed figures.
+
+mod built;
+mod comparing;
+mod counters;
+mod folder;
+mod formats;
+mod layout;
+mod loading;
+mod observations;
+mod options;
+mod properties;
+mod published;
+mod tables;
+mod threads;

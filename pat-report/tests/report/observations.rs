@@ -1,0 +1,276 @@
+//! Each finding on a run that has that fault, and on its nearest neighbour that has not.
+
+use crate::built::{Pe, run, stencil};
+use crate::folder::{Folder, Json, says};
+
+/// The findings of a run on 4 ranks. Each one's command must run as it stands.
+#[track_caller]
+fn observe(kinds: &[&str], fill: impl Fn(&mut Pe)) -> Json {
+    let folder = Folder::with(&run("a", 4, fill));
+    let report = folder.json("-O observations x");
+    assert_eq!(report.paths(), kinds);
+    for row in report.rows() {
+        folder.text(
+            row["command"]
+                .as_str()
+                .unwrap()
+                .strip_prefix("pat_report ")
+                .unwrap(),
+        );
+    }
+    report
+}
+
+fn by_rank(pe: &Pe, values: [f64; 4]) -> f64 {
+    values[pe.number as usize]
+}
+
+#[test]
+fn a_balanced_run_has_none() {
+    let report = observe(&[], |pe| {
+        let jitter = by_rank(pe, [0.0, 0.2, 0.1, 0.05]);
+        pe.host(pe.number / 2)
+            .cpu_time(10.0, 10.0)
+            .overhead(&[20.0], &[20.0])
+            .at("MPI_Init", 30.0, 1);
+        pe.at("f", 9.6 + jitter, 1000)
+            .at("MPI_Allreduce(sync)", 0.25 - jitter, 1000)
+            .at("MPI_Allreduce", 0.15, 1000);
+    });
+    says(
+        &report.notes(),
+        "Not checked, for lack of counters: cache use (PAT_RT_HWPC=2)",
+    );
+}
+
+#[test]
+fn imbalance_names_region_and_ranks_and_comes_before_its_symptom() {
+    let report = Folder::with(&stencil()).json("-O observations x");
+    assert_eq!(report.paths(), ["load_imbalance", "collective_wait"]);
+    let row = report
+        .has("load_imbalance", &[("seconds", 2.5)])
+        .row("load_imbalance");
+    assert_eq!(
+        [
+            &row["region"],
+            &row["pes"],
+            &report.row("collective_wait")["pes"]
+        ],
+        ["solve", "3", "3"]
+    );
+}
+
+#[test]
+fn a_name_cannot_break_out_of_a_command() {
+    observe(&["load_imbalance"], |pe| {
+        _ = pe.at("it's; a, [b $(c)\n", by_rank(pe, [1.0, 1.0, 1.0, 5.0]), 1)
+    });
+}
+
+#[test]
+fn ranks_with_different_jobs_of_equal_length_are_balanced() {
+    observe(&[], |pe| {
+        _ = pe.at(if pe.number < 2 { "ocean" } else { "atmosphere" }, 10.0, 1)
+    });
+}
+
+#[test]
+fn a_slow_node_is_told_from_more_work() {
+    let job = |factors: [f64; 4], calls: [f64; 4]| {
+        move |pe: &mut Pe| {
+            let (factor, calls) = (by_rank(pe, factors), by_rank(pe, calls) as u64);
+            pe.host(pe.number / 2)
+                .at("f", 4.0 * factor, calls)
+                .at("g", 0.5 * factor, calls);
+        }
+    };
+    let report = observe(&["slow_node"], job([1.0, 1.0, 1.5, 1.5], [10.0; 4]));
+    assert_eq!(
+        report
+            .has("slow_node", &[("seconds", 2.25)])
+            .row("slow_node")["pes"],
+        "2-3"
+    );
+    observe(
+        &["load_imbalance"],
+        job([1.0, 1.0, 1.5, 1.5], [10.0, 10.0, 15.0, 15.0]),
+    );
+    observe(&["load_imbalance"], job([1.0, 1.2, 1.4, 1.6], [10.0; 4]));
+}
+
+#[test]
+fn waits_before_collectives_show_with_and_without_sync_timing() {
+    let report = observe(&["collective_wait"], |pe| {
+        _ = pe.at("f", 7.0, 100).at("MPI_Barrier(sync)", 3.0, 100)
+    });
+    says(
+        report
+            .has("collective_wait", &[("seconds", 3.0)])
+            .row("collective_wait")["evidence"]
+            .as_str()
+            .unwrap(),
+        "a different one is late",
+    );
+    observe(&["load_imbalance", "collective_wait"], |pe| {
+        let work = by_rank(pe, [9.9, 5.0, 5.0, 5.0]);
+        pe.at("f", work, 1)
+            .at("MPI_Bcast", 10.0 - work, 1)
+            .snapshot
+            .mpi
+            .as_mut()
+            .unwrap()
+            .sync = false;
+    });
+}
+
+#[test]
+fn small_messages_matter_only_if_they_are_many() {
+    let job = |messages, size| {
+        move |pe: &mut Pe| {
+            _ = pe.at("f", 9.0, 1).at("MPI_Send", 1.0, messages).send(
+                "MPI_Send",
+                Some(0),
+                messages,
+                size,
+            )
+        }
+    };
+    observe(&["small_messages"], job(1_000_000, 8)).has("small_messages", &[("seconds", 1.0)]);
+    observe(&[], job(1_000_000, 80_000));
+    observe(&[], job(2_000, 8));
+}
+
+#[test]
+fn a_placement_is_suggested_if_it_keeps_bytes_on_the_node() {
+    let job = |distance: u32| {
+        move |pe: &mut Pe| {
+            let partner = Some(pe.number ^ distance);
+            pe.host(pe.number / 2)
+                .at("f", 8.5, 1)
+                .at("MPI_Sendrecv", 1.5, 100)
+                .send("MPI_Sendrecv", partner, 100, 1 << 24);
+        }
+    };
+    observe(&["placement"], job(2));
+    observe(&[], job(1));
+}
+
+#[test]
+fn counters_are_held_against_craypats_guidelines() {
+    let job = |events: [&'static str; 2], counts: [u64; 2]| {
+        move |pe: &mut Pe| {
+            _ = pe
+                .events(&events)
+                .at("f", 10.0, 1)
+                .count("f", &counts.map(|it| it * 10_000_000))
+        }
+    };
+    for (kind, events, poor, good) in [
+        (
+            "cache",
+            ["PAPI_L1_DCA", "PAPI_L1_DCM"],
+            [1000, 260],
+            [1000, 240],
+        ),
+        (
+            "cache",
+            ["PAPI_L1_DCA", "PAPI_L2_DCM"],
+            [1000, 210],
+            [1000, 190],
+        ),
+        (
+            "tlb",
+            ["PAPI_L1_DCA", "PAPI_TLB_DM"],
+            [1900, 10],
+            [2100, 10],
+        ),
+        (
+            "vectorization",
+            ["PAPI_DP_OPS", "DP_INS"],
+            [1000, 1000],
+            [1990, 1000],
+        ),
+    ] {
+        observe(&[kind], job(events, poor));
+        observe(&[], job(events, good));
+    }
+}
+
+#[test]
+fn ranks_that_share_a_core_are_named() {
+    let job = |cpus: [&'static [u32]; 4], cpu_time: f64| {
+        move |pe: &mut Pe| {
+            pe.at("f", 10.0, 1)
+                .cpu_time(cpu_time, cpu_time)
+                .process()
+                .allowed_cpus = cpus[pe.number as usize].into()
+        }
+    };
+    let report = observe(&["shared_cores"], job([&[0], &[0], &[1], &[2]], 5.0));
+    assert_eq!(
+        report
+            .has("shared_cores", &[("seconds", 5.0)])
+            .row("shared_cores")["pes"],
+        "0-1"
+    );
+    observe(&["shared_cores"], job([&[0, 1]; 4], 5.0));
+    observe(&[], job([&[0, 1, 2, 3]; 4], 10.0));
+    observe(&[], job([&[0]; 4], 0.01));
+}
+
+#[test]
+fn distortion_names_the_region_with_most_calls() {
+    let report = observe(&["overhead"], |pe| {
+        _ = pe
+            .overhead(&[20.0], &[20.0])
+            .at("f", 8.0, 1)
+            .at("f/tiny", 2.0, 50_000_000)
+    });
+    assert_eq!(report.row("overhead")["region"], "tiny");
+}
+
+#[test]
+fn threads_pay_unless_memory_is_the_limit() {
+    fn job(pe: &mut Pe) -> &mut Pe {
+        pe.at("f", 6.0, 1)
+            .at("MPI_Alltoall", 2.0, 10)
+            .at("MPI_Waitall", 2.0, 10)
+    }
+    observe(&["threads_would_pay"], |pe| _ = job(pe));
+    observe(&["threads_would_pay"], |pe| {
+        _ = job(pe).events(&["PAPI_L3_TCM"]).count("f", &[1_000_000])
+    });
+    observe(&["threads_would_not_pay"], |pe| {
+        _ = job(pe).events(&["PAPI_L3_TCM"]).count("f", &[500_000_000])
+    });
+    observe(&["threads_would_not_pay"], |pe| {
+        _ = job(pe).declare("f", 2e9, 24e9)
+    });
+    observe(&[], |pe| _ = job(pe).thread(1).at("f", 6.0, 1));
+}
+
+#[test]
+fn at_most_five_are_shown_greatest_first() {
+    let kinds = [
+        "shared_cores",
+        "load_imbalance",
+        "load_imbalance",
+        "collective_wait",
+        "small_messages",
+    ];
+    let report = observe(&kinds, |pe| {
+        let [f, g] = [
+            by_rank(pe, [5.0, 0.0, 0.0, 0.0]),
+            by_rank(pe, [0.0, 4.0, 0.0, 0.0]),
+        ];
+        pe.at("f", f, 1)
+            .at("g", g, 1)
+            .at("MPI_Barrier(sync)", 5.0 - f - g, 1)
+            .at("MPI_Send", 2.0, 1_000_000);
+        pe.send("MPI_Send", Some(0), 1_000_000, 8)
+            .overhead(&[0.0], &[500.0])
+            .outside(1.0);
+        pe.cpu_time(2.0, 2.0).process().allowed_cpus = vec![0];
+    });
+    says(&report.notes(), "-T shows 1 more");
+}

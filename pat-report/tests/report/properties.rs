@@ -1,0 +1,160 @@
+//! What holds for any experiment. The seed is fixed, so a failure comes back.
+
+use std::fs;
+
+use pat_format::Snapshot;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
+use proptest::test_runner::RngSeed;
+use serde_json::Value;
+
+use crate::built::{run, stencil};
+use crate::folder::{Folder, is_close, labels};
+
+#[derive(Clone, Debug)]
+struct Visit {
+    thread: u32,
+    path: String,
+    milliseconds: u32,
+    calls: u64,
+    size: u64,
+}
+
+fn visit() -> impl Strategy<Value = Visit> {
+    let regions = vec(select(&["a/", "b/", "c/"][..]), 0..4);
+    let last = select(&["a", "d", "MPI_Send", "MPI_Bcast(sync)"][..]);
+    (
+        0..2u32,
+        regions,
+        last,
+        1..5000u32,
+        1..100_000u64,
+        1..100_000u64,
+    )
+        .prop_map(|(thread, regions, last, milliseconds, calls, size)| Visit {
+            thread,
+            path: regions.concat() + last,
+            milliseconds,
+            calls,
+            size,
+        })
+}
+
+fn ranks() -> impl Strategy<Value = Vec<Vec<Visit>>> {
+    vec(vec(visit(), 1..12), 1..6)
+}
+
+fn build(ranks: &[Vec<Visit>]) -> Vec<Snapshot> {
+    run("a", ranks.len() as u32, |pe| {
+        let rank = pe.number;
+        pe.host(rank % 2).overhead(&[2000.0], &[3000.0]);
+        for visit in &ranks[rank as usize] {
+            pe.thread(visit.thread).at(
+                &visit.path,
+                f64::from(visit.milliseconds) / 1e3,
+                visit.calls,
+            );
+            if visit.path.ends_with("MPI_Send") {
+                pe.send(&visit.path, Some(0), visit.calls, visit.size);
+            }
+        }
+    })
+}
+
+fn levels(choices: &'static [&str]) -> impl Strategy<Value = String> {
+    subsequence(choices, 1..=4)
+        .prop_shuffle()
+        .prop_map(|levels| levels.join(","))
+}
+
+fn figure(row: &Value, key: &str) -> f64 {
+    row[key].as_f64().unwrap_or(0.0)
+}
+
+fn children<'a>(rows: &'a [Value], parent: &'a Value) -> Vec<&'a Value> {
+    rows.iter()
+        .filter(|row| {
+            labels(row)
+                .split_last()
+                .is_some_and(|(_, above)| above == labels(parent))
+        })
+        .collect()
+}
+
+const SUMS: &str = "-s aggr_pe=sum,aggr_th=sum";
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn children_sum_to_their_parent(ranks in ranks(), levels in levels(&["gr", "fu", "ca", "so", "li", "pe", "ni", "th"])) {
+        let report = Folder::with(&build(&ranks)).json(&format!("-d ti,tr,sm -b {levels} {SUMS} x"));
+        for parent in report.rows() {
+            let children = children(report.rows(), parent);
+            for key in ["time", "calls", "sent_bytes"].iter().filter(|_| !children.is_empty()) {
+                prop_assert!(is_close(children.iter().map(|row| figure(row, key)).sum(), figure(parent, key)), "{key} of {parent}");
+            }
+        }
+    }
+
+    #[test]
+    fn inclusive_time_is_own_time_and_that_of_callees(ranks in ranks()) {
+        let report = Folder::with(&build(&ranks)).json("-O calltree -T -s aggr_th=sum x");
+        for row in report.rows() {
+            let own = if labels(row).is_empty() { 0.0 } else { figure(row, "time") };
+            let callees: f64 = children(report.rows(), row).iter().map(|row| figure(row, "inclusive_time")).sum();
+            prop_assert!(is_close(own + callees, figure(row, "inclusive_time")), "{row}");
+        }
+    }
+
+    #[test]
+    fn totals_are_those_that_went_in_for_any_levels(ranks in ranks(), levels in levels(&["gr", "fu", "ca", "ct", "so", "li", "pe", "ni", "th", "ms"])) {
+        let folder = Folder::with(&build(&ranks));
+        let mean = |part: fn(&Visit) -> f64| ranks.iter().flatten().map(part).sum::<f64>() / ranks.len() as f64;
+        let run_time = mean(|visit| if visit.thread == 0 { f64::from(visit.milliseconds) / 1e3 } else { 0.0 });
+        folder.json(&format!("-d ti,tr,sc -b {levels} x")).has("", &[("time", run_time), ("calls", mean(|visit| visit.calls as f64))]);
+    }
+
+    #[test]
+    fn a_row_is_the_same_in_any_order_of_its_levels(ranks in ranks(), levels in Just(vec!["gr", "fu", "pe", "th"]).prop_shuffle()) {
+        let folder = Folder::with(&build(&ranks));
+        let leaves = |levels: &str| {
+            let report = folder.json(&format!("-d ti,tr -b {levels} x"));
+            let mut leaves: Vec<_> = report.rows().iter().filter(|row| labels(row).len() == 4 && figure(row, "calls") > 0.0).map(|row| {
+                let mut labels = labels(row);
+                labels.sort_unstable();
+                format!("{labels:?} {:.6} {}", figure(row, "time"), row["calls"])
+            }).collect();
+            leaves.sort();
+            leaves
+        };
+        prop_assert_eq!(leaves(&levels.join(",")), leaves("gr,fu,pe,th"));
+    }
+
+    #[test]
+    fn file_order_does_not_matter(ranks in ranks(), names in Just(vec![0, 1, 2, 3, 4]).prop_shuffle()) {
+        let (folder, snapshots) = (Folder::new(), build(&ranks));
+        let files = folder.add("x", &snapshots);
+        let expected = folder.text("-T -f csv x");
+        let renamed = files.iter().zip(names).map(|(file, name)| {
+            fs::rename(file, folder.path(&format!("x/{name}.pat"))).unwrap();
+            format!("x/{name}.pat")
+        });
+        let arguments = renamed.collect::<Vec<_>>().join(" ");
+        // One file alone is named in the commands that observations suggest.
+        prop_assert_eq!(folder.text(&format!("-T -f csv {arguments}")).replace(&format!(" {arguments}"), " x"), expected);
+    }
+
+    #[test]
+    fn damage_is_always_noticed(place in any::<Index>(), bit in 0..8u8, is_cut in any::<bool>()) {
+        let folder = Folder::new();
+        let file = &folder.add("x", &stencil())[2];
+        let mut bytes = fs::read(file).unwrap();
+        let place = place.index(bytes.len());
+        bytes[place] ^= 1u8 << bit;
+        fs::write(file, if is_cut { &bytes[..place] } else { &bytes }).unwrap();
+        let report = folder.json("x");
+        prop_assert!(!report.has("", &[("time", 10.0)]).is_complete());
+    }
+}

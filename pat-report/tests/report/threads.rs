@@ -1,0 +1,75 @@
+//! How the threads of a rank are combined.
+
+use crate::built::run;
+use crate::folder::{Folder, says};
+
+/// The main thread waits in MPI while two workers compute, and idle in between.
+fn hybrid() -> Folder {
+    Folder::with(&run("a", 2, |pe| {
+        pe.events(&["A"])
+            .at("MPI_Recv", 10.0, 1)
+            .count("MPI_Recv", &[1])
+            .cpu_time(24.0, 10.0);
+        pe.thread(1)
+            .outside(4.0)
+            .at("kernel", 6.0, 10)
+            .count("kernel", &[100]);
+        pe.thread(2)
+            .outside(2.0)
+            .at("kernel", 8.0, 30)
+            .count("kernel", &[200]);
+    }))
+}
+
+#[test]
+fn a_region_of_workers_alone_shows_by_default() {
+    let folder = hybrid();
+    let report = folder.json("x");
+    report
+        .has(
+            "USER/kernel",
+            &[("time", 8.0), ("calls", 40.0), ("counters/A", 300.0)],
+        )
+        .has("USER", &[("time", 0.0)])
+        .has("", &[("time", 10.0), ("counters/A", 301.0)]);
+    assert!(!report.notes().contains("other threads were busy"));
+    let text = folder.text("-O profile x");
+    says(&text, "| kernel *");
+    says(&text, "* Ran on worker threads");
+}
+
+#[test]
+fn threads_can_be_listed_or_aggregated() {
+    let folder = hybrid();
+    folder.json("-O profile -s th=ALL x").has(
+        "USER/kernel/thread.1",
+        &[("time", 6.0), ("calls", 10.0), ("thread", 1.0)],
+    );
+    for (how, time) in [
+        ("sum", 14.0),
+        ("max", 8.0),
+        ("min", 0.0),
+        ("mean", 14.0 / 3.0),
+        ("main", 0.0),
+    ] {
+        folder
+            .json(&format!("-O profile -T -s aggr_th={how} x"))
+            .has("USER/kernel", &[("time", time)]);
+    }
+    folder
+        .json("-O profile -s aggr_th=sum x")
+        .has("", &[("time", 24.0)]);
+}
+
+#[test]
+fn busy_threads_that_entered_no_region_are_noted() {
+    let folder = Folder::with(&run("a", 2, |pe| {
+        _ = pe
+            .cpu_time([10.1, 40.0][pe.number as usize], 10.0)
+            .at("f", 10.0, 1)
+    }));
+    says(
+        &folder.json("x").notes(),
+        "PE 1: other threads were busy outside any region",
+    );
+}
