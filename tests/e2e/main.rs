@@ -7,3 +7,4 @@ mod lammps;
 mod mpi_job;
 mod rank_order;
 mod regions;
+mod report;
