@@ -72,17 +72,12 @@ impl Request {
             .settings
             .choice("merge", &[("counters", ())])?
             .is_some();
-        if let Some(missing) = self.programs.iter().find(|program| !program.is_file()) {
-            bail!("-i {}: there is no such file", missing.display());
-        }
-        let runs = load::runs(&self.inputs)?;
-        let mut runs = if merges {
+        let runs = load::runs(&self.inputs, &self.programs)?;
+        let runs = if merges {
             mergeable(runs)?
         } else {
             vec![self.newest(runs)?]
         };
-        runs.iter_mut()
-            .for_each(|run| run.paths.moved_modules.clone_from(&self.programs));
         Ok(self.runs.get_or_init(|| runs))
     }
 

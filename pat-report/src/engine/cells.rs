@@ -24,7 +24,9 @@ pub(super) struct Sources<'a> {
 pub(super) type ImbalanceFormula = fn(&Stat) -> Option<Imbalance>;
 
 pub(super) fn imbalance_formula(selection: &Selection<'_>) -> ImbalanceFormula {
-    if selection.groups().all(|group| group == Group::MpiSync) {
+    if selection.groups().all(|group| group == Group::Unrecorded) {
+        |_| None
+    } else if selection.groups().all(|group| group == Group::MpiSync) {
         Stat::wait_imbalance
     } else {
         Stat::imbalance

@@ -8,6 +8,7 @@ mod counters;
 mod notes;
 mod rows;
 mod selection;
+mod sent;
 mod split;
 mod stat;
 

@@ -43,6 +43,14 @@ pub(super) fn explain(
                 .into_iter()
                 .map(String::from),
         );
+    } else if query.shows(Dimension::Function) || query.shows(Dimension::CallTree) {
+        notes.extend(
+            all.experiment
+                .paths
+                .nameless_functions()
+                .into_iter()
+                .map(String::from),
+        );
     }
     notes
 }
@@ -91,8 +99,13 @@ fn summary(all: &Selection<'_>, query: &Query, hidden: usize) -> String {
         .collect();
     if hidden > 0 && !limits.is_empty() {
         sentences.push(format!(
-            "Only rows with {} are shown; -T shows all.",
-            limits.join(" and ")
+            "Only rows with {}{} are shown; -T shows all.",
+            limits.join(" and "),
+            if all.has_unrecorded_time() {
+                " of what was recorded"
+            } else {
+                ""
+            }
         ));
     }
     sentences.join(" ")

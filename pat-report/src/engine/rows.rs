@@ -34,6 +34,7 @@ pub(super) fn build(all: &Selection<'_>, query: &Query) -> (Vec<Column>, Vec<Row
         query,
         columns: Columns::new(query, &total.figures),
         total: total.figures.clone(),
+        recorded: all.has_unrecorded_time().then(|| all.recorded().figures()),
         rows: Vec::new(),
         hidden: 0,
         shows_time: query
@@ -165,6 +166,8 @@ struct Walk<'q> {
     query: &'q Query,
     columns: Columns,
     total: Figures,
+    /// What thresholds are shares of if recording was off, so that a short window keeps its rows.
+    recorded: Option<Figures>,
     rows: Vec<Row>,
     hidden: usize,
     /// The marks are about times.
@@ -345,7 +348,7 @@ impl<'q> Walk<'q> {
         let sources = Sources {
             all: &busiest,
             own: &busiest,
-            ..row.sources(&self.total)
+            ..row.sources(self.recorded.as_ref().unwrap_or(&self.total))
         };
         self.query.columns.iter().all(|column| {
             let formula = column.measure.formula;

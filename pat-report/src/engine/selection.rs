@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use pat_format::records::{SIZE_BINS, Traffic};
+use pat_format::records::SIZE_BINS;
 
+use super::sent::Sent;
 use super::stat::Stat;
 use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Thread};
 use crate::query::Quantity::{self, *};
@@ -38,7 +39,7 @@ impl Figures {
         &self.quantities[quantity as usize]
     }
 
-    fn add(&mut self, quantity: Quantity, value: f64) {
+    pub(super) fn add(&mut self, quantity: Quantity, value: f64) {
         self.quantities[quantity as usize].add(value);
     }
 
@@ -77,7 +78,12 @@ impl<'a> NodeCache<'a> {
             .nodes
             .first()
             .is_some_and(|node| !thread.nodes().contains(node));
-        &self.nodes[usize::from(idle)..]
+        let skipped = if idle {
+            thread.shape.nodes_at(PathId::ROOT).count()
+        } else {
+            0
+        };
+        &self.nodes[skipped..]
     }
 }
 
@@ -152,6 +158,15 @@ impl<'a> Selection<'a> {
         self.paths
             .iter()
             .map(|&path| self.experiment.paths.group(path))
+    }
+
+    pub(crate) fn has_unrecorded_time(&self) -> bool {
+        self.groups().any(|group| group == Group::Unrecorded)
+    }
+
+    /// The same, without the time for which recording was off.
+    pub(crate) fn recorded(&self) -> Self {
+        self.with_paths_where(|path| self.experiment.paths.group(path) != Group::Unrecorded)
     }
 
     pub(super) fn threads(&self, rank: &'a Rank) -> impl Iterator<Item = &'a Thread> + use<'a> {
@@ -289,44 +304,6 @@ impl<'a> Selection<'a> {
         figures.add(RawTime, times.raw);
         if rank.overhead.is_some() {
             figures.add(Overhead, times.overhead);
-        }
-    }
-}
-
-/// One rank's messages and bytes.
-#[derive(Default)]
-struct Sent {
-    point_to_point: [f64; 2],
-    collective: [f64; 2],
-    size_bins: [f64; SIZE_BINS],
-}
-
-impl Sent {
-    fn add(&mut self, thread: &Thread, nodes: &[usize], size_bin: Option<u8>) {
-        let all = nodes.iter().flat_map(|&node| thread.messages_of(node));
-        for sent in all.filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin)) {
-            let [messages, bytes] = match sent.traffic {
-                Traffic::POINT_TO_POINT => &mut self.point_to_point,
-                Traffic::COLLECTIVE => &mut self.collective,
-                _ => continue,
-            };
-            *messages += sent.messages as f64;
-            *bytes += sent.bytes as f64;
-            self.size_bins[usize::from(sent.size_bin)] += sent.messages as f64;
-        }
-    }
-
-    fn add_to(&self, figures: &mut Figures) {
-        let ([sent, sent_bytes], [collective, collective_bytes]) =
-            (self.point_to_point, self.collective);
-        figures.add(SentMessages, sent);
-        figures.add(SentBytes, sent_bytes);
-        figures.add(CollectiveMessages, collective);
-        figures.add(CollectiveBytes, collective_bytes);
-        figures.add(Messages, sent + collective);
-        figures.add(Bytes, sent_bytes + collective_bytes);
-        for (stat, messages) in figures.size_bins.iter_mut().zip(self.size_bins) {
-            stat.add(messages);
         }
     }
 }

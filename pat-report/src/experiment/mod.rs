@@ -4,6 +4,7 @@ mod calls;
 mod counters;
 mod paths;
 mod rank;
+mod shape;
 mod symbols;
 mod thread;
 
@@ -13,9 +14,10 @@ use std::path::PathBuf;
 pub(crate) use calls::CallKind;
 pub(crate) use counters::CounterSet;
 pub use paths::Group;
-pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Shape, Source};
+pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Source};
 pub use rank::Rank;
 pub(crate) use rank::{Launch, MpiUse};
+pub(crate) use shape::Shape;
 pub(crate) use thread::Thread;
 
 /// One run of a program.
@@ -78,6 +80,13 @@ impl Experiment {
     /// When the first rank started, in nanoseconds since 1970.
     pub(crate) fn start(&self) -> Option<u64> {
         self.ranks.iter().filter_map(|it| it.start_unix_nanos).min()
+    }
+
+    /// Whether any rank put or fetched data one-sidedly.
+    pub(crate) fn has_one_sided(&self) -> bool {
+        self.ranks
+            .iter()
+            .any(|rank| rank.one_sided().next().is_some())
     }
 
     /// Why messages cannot be shown, and what records them; `None` if any rank counted them.

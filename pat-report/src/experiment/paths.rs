@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use pat_format::records::{Address, Module, Node, NodeKind};
 
-use super::CallKind;
 use super::symbols::{self, Code, Place};
+use super::{CallKind, Shape};
 
 /// Calls nested deeper than this are shown at this depth.
 const MAX_DEPTH: u32 = 200;
@@ -28,6 +28,8 @@ pub enum Group {
     Etc,
     /// The recorder's own cost, taken out of the other groups.
     Overhead,
+    /// The time for which the program had switched recording off.
+    Unrecorded,
 }
 
 impl Group {
@@ -38,6 +40,7 @@ impl Group {
             Self::MpiSync => "MPI_SYNC",
             Self::Etc => "ETC",
             Self::Overhead => "OVERHEAD",
+            Self::Unrecorded => "UNRECORDED",
         }
     }
 
@@ -46,6 +49,7 @@ impl Group {
             NodeKind::ROOT | NodeKind::USER => Self::User,
             NodeKind::MPI => Self::Mpi,
             NodeKind::MPI_SYNC => Self::MpiSync,
+            NodeKind::UNRECORDED => Self::Unrecorded,
             _ => Self::Etc,
         }
     }
@@ -97,12 +101,14 @@ pub(crate) struct CallPaths {
     code: Vec<Code>,
     code_numbers: HashMap<Code, usize>,
     places: OnceLock<Vec<Place>>,
+    /// The functions that some rank stopped tracing.
+    dropped: BTreeSet<usize>,
     /// Files to try for symbols, besides those that the run used.
-    pub(crate) moved_modules: Vec<PathBuf>,
+    moved_modules: Vec<PathBuf>,
 }
 
 impl CallPaths {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(moved_modules: &[PathBuf]) -> Self {
         let fixed = |group, name: &str| CallPath {
             parent: PathId::ROOT,
             depth: 0,
@@ -117,8 +123,25 @@ impl CallPaths {
                 fixed(Group::User, OUTSIDE_REGIONS),
                 fixed(Group::Overhead, "(measurement)"),
             ],
+            moved_modules: moved_modules.into(),
             ..Self::default()
         }
+    }
+
+    /// Learns which functions a tree stopped tracing. All trees must pass here before any is added.
+    pub(crate) fn find_dropped(&mut self, nodes: &[Node<'_>], modules: &[Module]) {
+        for node in nodes.iter().filter(|node| node.kind == NodeKind::DROPPED) {
+            let function = self.number(node.function, modules, Code::function);
+            self.dropped.extend(function);
+        }
+    }
+
+    /// The names of the functions whose figures are part of their callers'.
+    pub(crate) fn dropped(&self) -> BTreeSet<&str> {
+        self.dropped
+            .iter()
+            .map(|&code| self.place(code).function.as_str())
+            .collect()
     }
 
     /// Adds a thread's tree, whose first node is the root.
@@ -127,6 +150,15 @@ impl CallPaths {
         let mut seen: HashMap<CallPath, usize> = HashMap::new();
         for node in &nodes[1..] {
             let path = self.describe(node, ids[node.parent as usize], modules);
+            // Its figures are partial, and on some ranks only, which would look like an imbalance.
+            if node.kind == NodeKind::DROPPED
+                || path
+                    .function
+                    .is_some_and(|code| self.dropped.contains(&code))
+            {
+                ids.push(ids[node.parent as usize]);
+                continue;
+            }
             let twin = seen.entry(path.clone()).or_default();
             let twins = self.ids.entry(path.clone()).or_default();
             if twins.len() == *twin {
@@ -242,6 +274,16 @@ impl CallPaths {
         path.annotation.as_ref().or_else(resolved)
     }
 
+    /// Why some traced functions have no name; one line for each module.
+    pub(crate) fn nameless_functions(&self) -> BTreeSet<&str> {
+        let traced = self.paths.iter().filter(|path| path.name.is_empty());
+        let places = traced.filter_map(|path| Some(self.place(path.function?)));
+        places
+            .filter(|place| !place.is_named)
+            .filter_map(|place| place.problem.as_deref())
+            .collect()
+    }
+
     /// Why some addresses have no name or line; one line for each module.
     pub(crate) fn symbol_problems(&self, needs_lines: bool) -> BTreeSet<&str> {
         let places = (0..self.code.len()).map(|code| self.place(code));
@@ -249,73 +291,5 @@ impl CallPaths {
             .filter(|place| needs_lines || !place.is_named)
             .filter_map(|place| place.problem.as_deref())
             .collect()
-    }
-}
-
-/// How a thread's nodes hang together, and which paths they are. Equal trees share one.
-#[derive(Default)]
-pub(crate) struct Shape {
-    parents: Vec<u32>,
-    children: Vec<Vec<u32>>,
-    groups: Vec<Group>,
-    by_path: Vec<(PathId, u32)>,
-}
-
-impl Shape {
-    fn new(nodes: &[Node<'_>], ids: &[PathId], groups: Vec<Group>) -> Self {
-        let mut children = vec![Vec::new(); nodes.len()];
-        for (number, node) in (0..).zip(nodes).skip(1) {
-            children[node.parent as usize].push(number);
-        }
-        let mut by_path: Vec<_> = ids.iter().copied().zip(0..).collect();
-        by_path.sort_unstable();
-        let parents = nodes.iter().map(|node| node.parent).collect();
-        Self {
-            parents,
-            children,
-            groups,
-            by_path,
-        }
-    }
-
-    /// The nodes of these sorted paths, as far as the tree has them. The root comes first.
-    pub(crate) fn nodes_of(&self, paths: &[PathId]) -> Vec<usize> {
-        if paths.len() < self.by_path.len() {
-            let find = |path| {
-                self.by_path
-                    .binary_search_by_key(path, |entry| entry.0)
-                    .ok()
-            };
-            paths
-                .iter()
-                .filter_map(find)
-                .map(|at| self.by_path[at].1 as usize)
-                .collect()
-        } else {
-            let wanted = self
-                .by_path
-                .iter()
-                .filter(|(path, _)| paths.binary_search(path).is_ok());
-            wanted.map(|&(_, node)| node as usize).collect()
-        }
-    }
-
-    /// Each node with its path.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = (PathId, usize)> {
-        self.by_path
-            .iter()
-            .map(|&(path, node)| (path, node as usize))
-    }
-
-    pub(crate) fn nodes_in(&self, group: Group) -> impl Iterator<Item = usize> {
-        (0..self.groups.len()).filter(move |&node| self.groups[node] == group)
-    }
-
-    pub(crate) fn parent(&self, node: usize) -> usize {
-        self.parents[node] as usize
-    }
-
-    pub(crate) fn children(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.children[node].iter().map(|&child| child as usize)
     }
 }

@@ -117,9 +117,23 @@ impl Rank {
         Some(partners.filter(|partner| partner.traffic == Traffic::POINT_TO_POINT))
     }
 
-    /// All its entries by receiver, of any kind of traffic; `None` if messages were not counted.
+    /// All its entries by partner, of any kind of traffic; `None` if messages were not counted.
     pub fn partners(&self) -> Option<&[Partner]> {
         self.partners.as_deref()
+    }
+
+    /// The ranks that an entry's data flows from and to.
+    pub(crate) fn ends(&self, partner: &Partner) -> (u32, u32) {
+        match partner.traffic {
+            Traffic::GET => (partner.rank, self.number),
+            _ => (self.number, partner.rank),
+        }
+    }
+
+    /// What it put into other ranks' windows and fetched from them.
+    pub(crate) fn one_sided(&self) -> impl Iterator<Item = &Partner> {
+        let partners = self.partners.iter().flatten();
+        partners.filter(|partner| [Traffic::PUT, Traffic::GET].contains(&partner.traffic))
     }
 
     /// The bytes of its own buffers in collectives; `None` if messages were not counted.

@@ -54,7 +54,7 @@ impl Thread {
     }
 
     pub(crate) fn calls(&self, node: usize) -> f64 {
-        if node == 0 {
+        if self.shape.is_folded(node) {
             0.0
         } else {
             self.ticks_and_calls[node].1 as f64
@@ -103,7 +103,12 @@ impl Thread {
     }
 
     fn entries(&self, node: usize) -> f64 {
-        self.calls(node)
+        let calls = if node == 0 {
+            0
+        } else {
+            self.ticks_and_calls[node].1
+        };
+        calls as f64
             + self
                 .resumptions
                 .get(node)

@@ -1,6 +1,7 @@
 //! Reads trace files, and sorts their processes into runs.
 
 mod candidate;
+mod notes;
 mod run;
 
 use std::collections::BTreeMap;
@@ -16,8 +17,11 @@ use crate::experiment::Experiment;
 use crate::words;
 use candidate::{Candidate, Decoder};
 
-/// The runs that some INPUTs hold, oldest first; never empty.
-pub(crate) fn runs(inputs: &[PathBuf]) -> Result<Vec<Experiment>> {
+/// The runs that some INPUTs hold, oldest first; never empty. `programs` are those of `-i`.
+pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Experiment>> {
+    if let Some(missing) = programs.iter().find(|program| !program.is_file()) {
+        bail!("-i {}: there is no such file", missing.display());
+    }
     let mut files = Vec::new();
     for input in inputs {
         files.extend(trace_files(input)?);
@@ -42,7 +46,7 @@ pub(crate) fn runs(inputs: &[PathBuf]) -> Result<Vec<Experiment>> {
     let late = drop_bystanders(&mut by_key);
     let mut runs: Vec<_> = by_key
         .into_values()
-        .filter_map(|run| run::assemble(run, &files, inputs))
+        .filter_map(|run| run::assemble(run, &files, inputs, programs))
         .collect();
     if runs.is_empty() {
         problems.extend(

@@ -9,13 +9,14 @@ use pat_format::records::Cause;
 
 use super::candidate::Candidate;
 use crate::experiment::{CallPaths, CounterSet, Experiment, Rank};
-use crate::words::{self, pes};
+use crate::words;
 
 /// `None` if no process has times. Every process has its `place`.
 pub(super) fn assemble(
     mut processes: Vec<Candidate>,
     files: &[PathBuf],
     inputs: &[PathBuf],
+    programs: &[PathBuf],
 ) -> Option<Experiment> {
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
@@ -68,12 +69,9 @@ pub(super) fn assemble(
         .iter()
         .find(|input| files[first.file].starts_with(input))?
         .clone();
-    let (mut ranks, paths) = join_trees(processes);
+    let (mut ranks, paths) = join_trees(processes, programs);
     let counter_sets = CounterSet::of(&mut ranks);
-    notes.extend(missing_ranks(&ranks, size));
-    notes.extend(early_ends(&ranks));
-    notes.extend(runtime_notes(&ranks));
-    notes.extend(unrecorded_work(&ranks));
+    notes.extend(super::notes::on_run(&ranks, size, &paths));
     let all_exited = ranks.iter().all(|rank| rank.cause == Some(Cause::Exit));
     let complete = ranks.len() == size as usize && all_exited && damaged.is_empty();
     Some(Experiment {
@@ -131,8 +129,15 @@ fn describe(process: &Candidate) -> Option<String> {
     })
 }
 
-fn join_trees(processes: Vec<Candidate>) -> (Vec<Rank>, CallPaths) {
-    let mut paths = CallPaths::new();
+fn join_trees(processes: Vec<Candidate>, programs: &[PathBuf]) -> (Vec<Rank>, CallPaths) {
+    let (mut paths, mut seen) = (CallPaths::new(programs), HashSet::new());
+    for Candidate { trees, modules, .. } in &processes {
+        for tree in trees {
+            if seen.insert((Arc::as_ptr(tree), Arc::as_ptr(modules))) {
+                paths.find_dropped(tree, modules);
+            }
+        }
+    }
     let mut shapes = HashMap::new();
     let ranks = processes.into_iter().map(
         |Candidate {
@@ -152,83 +157,4 @@ fn join_trees(processes: Vec<Candidate>) -> (Vec<Rank>, CallPaths) {
         },
     );
     (ranks.collect(), paths)
-}
-
-fn missing_ranks(ranks: &[Rank], size: u32) -> Option<String> {
-    let starts = [0]
-        .into_iter()
-        .chain(ranks.iter().map(|rank| rank.number + 1));
-    let ends = ranks.iter().map(|rank| rank.number).chain([size]);
-    let gaps: Vec<_> = starts
-        .zip(ends)
-        .filter(|(start, end)| start < end)
-        .map(|(start, end)| start..=end - 1)
-        .collect();
-    (!gaps.is_empty()).then(|| {
-        format!(
-            "Missing: PE {} of {size}. All figures are those of the other {}; a missing PE does not count as an idle one.",
-            words::ranges(&gaps),
-            ranks.len()
-        )
-    })
-}
-
-fn early_ends(ranks: &[Rank]) -> impl Iterator<Item = String> {
-    let ends = ranks.iter().filter_map(|rank| {
-        let end = match rank.cause? {
-            Cause::Exit => return None,
-            Cause::Signal(signal) => format!("ended by signal {signal}"),
-            Cause::MpiAbort(code) => format!("called MPI_Abort with code {code}"),
-            Cause::Interval | Cause::Request => {
-                "still running, or killed; the figures are those of the last snapshot".into()
-            }
-        };
-        Some((end, rank.number))
-    });
-    by_text(ends)
-        .into_iter()
-        .map(|(end, numbers)| format!("{}: {end}.", pes(numbers)))
-}
-
-fn unrecorded_work(ranks: &[Rank]) -> Option<String> {
-    let busy: Vec<u32> = ranks
-        .iter()
-        .filter(|rank| rank.has_unrecorded_work())
-        .map(|rank| rank.number)
-        .collect();
-    (!busy.is_empty()).then(|| {
-        format!(
-            "{}: other threads were busy outside any region. Times and counters cover only the threads \
-             that entered a region; put one in the code that the workers run.",
-            pes(busy)
-        )
-    })
-}
-
-/// Each distinct line of the runtime, once.
-fn runtime_notes(ranks: &[Rank]) -> impl Iterator<Item = String> {
-    let lines = ranks.iter().flat_map(|rank| {
-        let problems = rank.counters.iter().flat_map(|setup| &setup.problems);
-        problems
-            .chain(rank.notes.iter())
-            .map(|line| (line, rank.number))
-    });
-    by_text(lines).into_iter().map(|(line, numbers)| {
-        if numbers.len() == ranks.len() {
-            line.clone()
-        } else {
-            format!("{}: {line}", pes(numbers))
-        }
-    })
-}
-
-fn by_text<T: Ord>(lines: impl Iterator<Item = (T, u32)>) -> BTreeMap<T, Vec<u32>> {
-    let mut ranks: BTreeMap<T, Vec<u32>> = BTreeMap::new();
-    for (line, rank) in lines {
-        let numbers = ranks.entry(line).or_default();
-        if numbers.last() != Some(&rank) {
-            numbers.push(rank);
-        }
-    }
-    ranks
 }

@@ -21,6 +21,12 @@ pub(crate) fn write(experiment: &Experiment, out: &mut dyn Write) -> io::Result<
         out,
         "% Entry i j is the bytes that world rank i-1 sent to world rank j-1, point to point."
     )?;
+    if experiment.has_one_sided() {
+        writeln!(
+            out,
+            "% One-sided bytes are left out; `-O mpi_matrix -f csv` has them."
+        )?;
+    }
     let known = experiment
         .ranks
         .iter()

@@ -3,9 +3,12 @@
 use anyhow::Result;
 
 use crate::engine::Stat;
-use crate::experiment::{CallKind, Experiment, MpiUse, NO_MPI, Rank};
+use crate::experiment::{CallKind, Experiment, Group, NO_MPI, Rank, Thread};
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
+
+/// The share of the time by which the recorded part of the span may be uncertain.
+const MOST_DOUBT: f64 = 0.05;
 
 pub(super) fn table(request: &Request) -> Result<Table> {
     let experiment = request.experiment()?;
@@ -18,19 +21,25 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         Column::new("max_useful_time", "Max.\nUseful", Style::SECONDS),
     ];
     let mut table = Table::new("efficiency", "Parallel Efficiency (POP)", "", columns);
-    let ranks = || {
-        experiment
-            .ranks
-            .iter()
-            .filter_map(|rank| Some((rank, rank.mpi.as_ref()?)))
-    };
-    let Some(time) = ranks().map(|(_, mpi)| mpi.span).reduce(f64::max) else {
+    let spans: Vec<Span> = experiment
+        .ranks
+        .iter()
+        .filter_map(|rank| Span::of(experiment, rank))
+        .collect();
+    if spans.is_empty() {
         table.notes.push(NO_MPI.into());
         return Ok(table);
-    };
-    let useful: Stat = ranks()
-        .map(|(rank, mpi)| useful_time(experiment, rank, mpi))
-        .collect();
+    }
+    let time = spans.iter().map(|span| span.recorded).fold(0.0, f64::max);
+    let off: Stat = spans.iter().flat_map(|span| span.off).collect();
+    if off.max - off.min > MOST_DOUBT * time {
+        table.notes.push(
+            "Recording was off for a time that differs between PEs, or that may lie before MPI_Init or after \
+             MPI_Finalize. Leave it on to get these factors.".into(),
+        );
+        return Ok(table);
+    }
+    let useful: Stat = spans.iter().map(|span| span.useful).collect();
     let (mean, max) = (useful.mean(), useful.max);
     let cells = [mean / time, mean / max, max / time, time, mean, max]
         .map(Into::into)
@@ -45,7 +54,12 @@ pub(super) fn table(request: &Request) -> Result<Table> {
          Time; parallel = their product."
             .into(),
     );
-    if ranks().any(|(_, mpi)| !mpi.finalized) {
+    if off.max > 0.0 {
+        table
+            .notes
+            .push("The time for which recording was off is left out.".into());
+    }
+    if spans.iter().any(|span| !span.finalized) {
         table
             .notes
             .push("Where MPI_Finalize was not reached, Time runs to the last snapshot.".into());
@@ -59,18 +73,53 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     Ok(table)
 }
 
-/// Of the thread that initialized MPI, which need not be the process's first.
-fn useful_time(experiment: &Experiment, rank: &Rank, mpi: &MpiUse) -> f64 {
-    let calls = |number: usize| {
-        let thread = &rank.threads[number];
-        let nodes = thread
-            .shape
-            .paths()
-            .filter_map(|(path, node)| Some((experiment.paths.call_kind(path)?, node)));
-        nodes.map(|(kind, node)| (kind, thread.ticks(node) * rank.seconds_per_tick))
+/// One rank's seconds between `MPI_Init` and `MPI_Finalize`.
+struct Span {
+    recorded: f64,
+    useful: f64,
+    /// The least and the most for which recording can have been off; a profile does not tell when it was.
+    off: [f64; 2],
+    finalized: bool,
+}
+
+impl Span {
+    fn of(experiment: &Experiment, rank: &Rank) -> Option<Self> {
+        let mpi = rank.mpi.as_ref()?;
+        let (start_and_end, calls) = mpi_times(experiment, rank);
+        let unrecorded = rank.time_in(Group::Unrecorded);
+        let outside = (rank.run_time() - mpi.span - start_and_end).max(0.0);
+        let off = [unrecorded - outside, unrecorded].map(|it| it.min(mpi.span - calls).max(0.0));
+        let recorded = mpi.span - off[0].midpoint(off[1]);
+        Some(Self {
+            recorded,
+            useful: (recorded - calls).max(0.0),
+            off,
+            finalized: mpi.finalized,
+        })
+    }
+}
+
+/// The seconds in `MPI_Init` and `MPI_Finalize`, and in other calls, of the thread that
+/// initialized MPI, which need not be the process's first.
+fn mpi_times(experiment: &Experiment, rank: &Rank) -> (f64, f64) {
+    let of_thread = |thread: &Thread| {
+        let (mut start_and_end, mut others) = (0.0, 0.0);
+        for (path, node) in thread.shape.paths() {
+            match experiment.paths.call_kind(path) {
+                Some(CallKind::StartOrEnd) => start_and_end += thread.ticks(node),
+                Some(_) => others += thread.ticks(node),
+                None => {}
+            }
+        }
+        (
+            start_and_end * rank.seconds_per_tick,
+            others * rank.seconds_per_tick,
+        )
     };
-    let starter = (0..rank.threads.len())
-        .find(|&number| calls(number).any(|(kind, _)| kind == CallKind::StartOrEnd));
-    let within = calls(starter.unwrap_or(0)).filter(|(kind, _)| *kind != CallKind::StartOrEnd);
-    (mpi.span - within.map(|(_, seconds)| seconds).sum::<f64>()).max(0.0)
+    let starter = rank
+        .threads
+        .iter()
+        .map(of_thread)
+        .find(|times| times.0 > 0.0);
+    starter.unwrap_or_else(|| of_thread(&rank.threads[0]))
 }

@@ -1,49 +1,67 @@
 //! Who sent how much to whom.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
+use crate::experiment::Experiment;
 use crate::query::View;
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
 use crate::words;
 
+/// What flowed from one rank to another.
+#[derive(Default)]
+struct Flow {
+    bytes: u64,
+    messages: u64,
+    one_sided_bytes: u64,
+}
+
 pub(super) fn table(request: &Request) -> Result<Table> {
     let (view, experiment) = (View::new(&request.settings)?, request.experiment()?);
+    let has_one_sided = experiment.has_one_sided();
     let columns = vec![
         Column::new("sent_bytes", "Sent Msg\nBytes", Style::Decimals(0)),
         Column::new("sent_msgs", "Sent Msg\nCount", Style::Decimals(0)),
+        match has_one_sided {
+            true => Column::new("one_sided_bytes", "One-Sided\nBytes", Style::Decimals(0)),
+            false => Column::data("one_sided_bytes"),
+        },
         Column::data("from"),
         Column::data("to"),
     ];
-    let mut table = Table::new(
-        "mpi_matrix",
-        "Bytes Sent between PEs, Point to Point",
-        "Sender / Receiver",
-        columns,
-    );
+    let title = match has_one_sided {
+        true => "Bytes Sent between PEs, Point to Point and One-Sided",
+        false => "Bytes Sent between PEs, Point to Point",
+    };
+    let mut table = Table::new("mpi_matrix", title, "Sender / Receiver", columns);
     if let Some(reason) = experiment.why_no_messages() {
         table.notes.push(reason.into());
         return Ok(table);
     }
-    let mut unknown = Vec::new();
-    for rank in experiment
+    let flows = flows(experiment).into_iter();
+    let rows = flows
+        .filter(|((from, _), _)| view.filter.keeps_rank(*from))
+        .map(|((from, to), flow)| Row {
+            path: vec![format!("pe.{from}"), format!("pe.{to}")],
+            cells: [
+                flow.bytes,
+                flow.messages,
+                flow.one_sided_bytes,
+                from.into(),
+                to.into(),
+            ]
+            .map(Into::into)
+            .into(),
+            ..Row::default()
+        });
+    table.rows = rows.collect();
+    let unknown = experiment
         .ranks
         .iter()
-        .filter(|rank| view.filter.keeps_rank(rank.number))
-    {
-        unknown.extend((!rank.counts_messages()).then_some(rank.number));
-        table
-            .rows
-            .extend(rank.sent().into_iter().flatten().map(|to| {
-                Row {
-                    path: vec![format!("pe.{}", rank.number), format!("pe.{}", to.rank)],
-                    cells: [to.bytes, to.messages, rank.number.into(), to.rank.into()]
-                        .map(Into::into)
-                        .into(),
-                    ..Row::default()
-                }
-            }));
-    }
+        .filter(|rank| !rank.counts_messages() && view.filter.keeps_rank(rank.number));
+    let unknown: Vec<u32> = unknown.map(|rank| rank.number).collect();
     if !unknown.is_empty() {
         table
             .notes
@@ -53,5 +71,23 @@ pub(super) fn table(request: &Request) -> Result<Table> {
             .notes
             .push("No messages were sent point to point.".into());
     }
+    if has_one_sided {
+        table.notes.push("The sender of one-sided bytes is the PE that they came from: the target of an MPI_Get.".into());
+    }
     Ok(table)
+}
+
+fn flows(experiment: &Experiment) -> BTreeMap<(u32, u32), Flow> {
+    let mut flows: BTreeMap<_, Flow> = BTreeMap::new();
+    for rank in &experiment.ranks {
+        for partner in rank.sent().into_iter().flatten() {
+            let flow = flows.entry(rank.ends(partner)).or_default();
+            (flow.bytes, flow.messages) = (partner.bytes, partner.messages);
+        }
+        for partner in rank.one_sided() {
+            let bytes = &mut flows.entry(rank.ends(partner)).or_default().one_sided_bytes;
+            *bytes = bytes.saturating_add(partner.bytes);
+        }
+    }
+    flows
 }

@@ -48,7 +48,7 @@ impl Run {
             .chain([&files[..]])
             .filter(|inputs| !inputs.is_empty())
         {
-            for experiment in load::runs(inputs)? {
+            for experiment in load::runs(inputs, &request.programs)? {
                 let run = Self::new(&experiment, &query)?;
                 if !runs.iter().any(|known| known.key == run.key) {
                     runs.push(run);

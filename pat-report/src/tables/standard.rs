@@ -73,7 +73,7 @@ impl Standard {
 const PROFILE: &str = "ti%@0.95,ti,imb_ti,imb_ti%,tr";
 const TIMES: &str = "ti%@0.95,ti,tr";
 const BALANCE: &str = "ti%@0.95,cum_ti%,ti,tr";
-const EVERYTHING: &str = "imb_ti,imb_ti%,tr,sc,sm,cc,cm,ov,ov%,P";
+const EVERYTHING: &str = "imb_ti,imb_ti%,tr,sc,sm,cc,cm,oc,put,get,ov,ov%,P";
 
 /// What `-d` and `-b` change when there is no `-O`.
 pub(crate) static CUSTOM: Standard = table("custom", "Profile", PROFILE, "gr,fu,pe=HIDE");
@@ -99,9 +99,10 @@ pub(super) static TABLES: &[Standard] = &[
     table("calltree+src", "Calltree View with Callsite Line Numbers", TIMES, "ct,pe=HIDE").set("source=yes").data(EVERYTHING),
     table("callers", "Profile by Function and Callers", TIMES, "gr,fu,ca,pe=HIDE"),
     table("callers+src", "Profile by Function and Callers, with Line Numbers", TIMES, "gr,fu,ca,pe=HIDE").set("source=yes"),
-    table("mpi_callers", "MPI Message Stats by Caller", "Mm%@0.95,Mm,Mc@,Mb", "fu,ca,pe=[mmm]").data("sc,sm,cc,cm"),
+    table("mpi_callers", "MPI Message Stats by Caller", "Mm%@0.95,Mm,Mc@,Mb", "fu,ca,pe=[mmm]").data("sc,sm,cc,cm,oc,put,get"),
     table("mpi_sm_callers", "MPI Sent Message Stats by Caller", "sm%@0.95,sm,sc@,sz", "fu,ca,pe=[mmm]"),
     table("mpi_coll_callers", "MPI Collective Message Stats by Caller", "cm%@0.95,cm,cc@,cz", "fu,ca,pe=[mmm]"),
+    table("mpi_rma_callers", "MPI One-Sided Message Stats by Caller", "oc@,put,get,ti", "fu,ca,pe=[mmm]"),
     table("program_time", "Wall Clock Time, Memory High Water Mark", "pt,hm", "pe=[mmm]").then("himem"),
     table("himem", "Memory High Water Mark by Node", "sum_hm,hm", "ni=[mmm],pe=[mmm]"),
 ];

@@ -128,6 +128,7 @@ impl Pe {
             let (kind, name) = match label.strip_suffix("(sync)") {
                 Some(name) => (NodeKind::MPI_SYNC, name),
                 None if label.starts_with("MPI_") => (NodeKind::MPI, label),
+                None if label == "(recording off)" => (NodeKind::UNRECORDED, label),
                 None => (NodeKind::USER, label),
             };
             let (file, line) = if kind == NodeKind::USER {
@@ -175,12 +176,23 @@ impl Pe {
         messages: u64,
         size: u64,
     ) -> &mut Self {
-        let (node, bytes) = (self.node(path) as u32, messages * size);
         let traffic = if to.is_some() {
             Traffic::POINT_TO_POINT
         } else {
             Traffic::COLLECTIVE
         };
+        self.transfer(path, traffic, to, messages, size)
+    }
+
+    pub(crate) fn transfer(
+        &mut self,
+        path: &str,
+        traffic: Traffic,
+        to: Option<u32>,
+        messages: u64,
+        size: u64,
+    ) -> &mut Self {
+        let (node, bytes) = (self.node(path) as u32, messages * size);
         let tree = self.tree();
         tree.messages.push(Messages {
             node,

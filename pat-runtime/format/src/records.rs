@@ -132,6 +132,11 @@ impl NodeKind {
     pub const MPI_SYNC: Self = Self(3);
     /// All call paths that found no room in the tree.
     pub const OVERFLOW: Self = Self(4);
+    /// The time for which the program had switched recording off.
+    pub const UNRECORDED: Self = Self(5);
+    /// A compiler-instrumented function whose later calls were not recorded, since it was short and
+    /// frequent. Its figures are partial, and belong with its caller's.
+    pub const DROPPED: Self = Self(6);
 }
 
 /// One call path of a thread. Its number is its place in the list.
@@ -188,6 +193,10 @@ impl Traffic {
     pub const POINT_TO_POINT: Self = Self(0);
     /// A rank's own buffer in a collective: one message a call, whatever the library makes of it.
     pub const COLLECTIVE: Self = Self(1);
+    /// Put into another rank's window, or accumulated there.
+    pub const PUT: Self = Self(2);
+    /// Fetched from another rank's window. The partner is that rank.
+    pub const GET: Self = Self(3);
 }
 
 /// Size bins grow 16-fold: below 16 bytes, below 256, and so on to 16 MiB and more.

@@ -155,8 +155,10 @@ fn why_no_matrix(experiment: &Experiment) -> Option<String> {
 /// Every kind of traffic counts whose receiver is known.
 fn matrix(experiment: &Experiment, amount: fn(&Partner) -> u64) -> Matrix {
     let entries = experiment.ranks.iter().flat_map(|rank| {
-        partners(rank, experiment)
-            .map(move |partner| (rank.number, partner.rank, amount(partner) as f64))
+        partners(rank, experiment).map(move |partner| {
+            let (from, to) = rank.ends(partner);
+            (from, to, amount(partner) as f64)
+        })
     });
     Matrix::new(experiment.ranks.len(), entries)
 }

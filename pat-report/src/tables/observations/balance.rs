@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Finding;
 use super::survey::{Function, Survey};
 use crate::engine::Stat;
-use crate::experiment::Rank;
+use crate::experiment::{Rank, by_host};
 use crate::query::Quantity;
 use crate::words::{self, duration, pes};
 
@@ -71,7 +71,7 @@ pub(super) fn imbalance(survey: &Survey<'_>, earlier: &[Finding]) -> Vec<Finding
 
 /// More work shows on some of a node's ranks, or in some regions; a slow node shows in all.
 pub(super) fn slow_nodes(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
-    let nodes = survey.experiment.nodes();
+    let nodes = by_host(survey.all.ranks.iter().copied());
     if nodes.len() < 2 {
         return Vec::new();
     }

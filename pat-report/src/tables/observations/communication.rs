@@ -97,6 +97,11 @@ pub(super) fn small_messages(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding>
             "Pack the data for each partner into one message.",
         ),
         (
+            CallKind::OneSided,
+            "one-sided transfers",
+            "Move the data for each partner in one call.",
+        ),
+        (
             CallKind::Collective,
             "collectives",
             "Combine them into fewer calls on longer buffers.",
@@ -128,21 +133,23 @@ pub(super) fn placement(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
     let (experiment, nodes) = (survey.experiment, survey.experiment.nodes());
     let per_node = nodes.iter().map(Vec::len).max().unwrap_or(1);
     let time = survey
-        .calls(&[CallKind::PointToPoint])
+        .calls(&[CallKind::PointToPoint, CallKind::OneSided])
         .figures()
         .of(Time)
         .mean();
-    let is_known = experiment.has_all_ranks() && experiment.ranks.iter().all(Rank::counts_messages);
+    let is_known = survey.all.ranks.len() == experiment.size as usize
+        && experiment.ranks.iter().all(Rank::counts_messages);
     if nodes.len() < 2 || per_node < 2 || !is_known || !survey.matters(time) {
         return Vec::new();
     }
     let entries = experiment.ranks.iter().flat_map(|rank| {
-        let sent = rank
-            .sent()
-            .into_iter()
-            .flatten()
-            .filter(|to| to.rank < experiment.size);
-        sent.map(|to| (rank.number, to.rank, to.bytes as f64))
+        let partners = rank.sent().into_iter().flatten().chain(rank.one_sided());
+        partners
+            .filter(|partner| partner.rank < experiment.size)
+            .map(|partner| {
+                let (from, to) = rank.ends(partner);
+                (from, to, partner.bytes as f64)
+            })
     });
     let matrix = Matrix::new(experiment.ranks.len(), entries);
     let current = Placement::from_hosts(experiment.ranks.iter().map(|rank| &rank.host));
@@ -161,7 +168,7 @@ pub(super) fn placement(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
         title: "Another rank order would help".into(),
         seconds,
         evidence: format!(
-            "{} of the bytes sent point to point cross between nodes; with another order, {} would. Their calls take {}.",
+            "{} of the bytes sent from PE to PE cross between nodes; with another order, {} would. Their calls take {}.",
             percent(now / matrix.total()), percent(best / matrix.total()), duration(time)
         ),
         advice: "Write that order, and run the job with it.".into(),
@@ -175,7 +182,11 @@ pub(super) fn threads(survey: &Survey<'_>, earlier: &[Finding]) -> Vec<Finding> 
     let ranks = &survey.experiment.ranks;
     // The rank that spends least is one that the others wait for, so its time is communication proper.
     let time = survey
-        .calls(&[CallKind::Collective, CallKind::PointToPoint])
+        .calls(&[
+            CallKind::Collective,
+            CallKind::PointToPoint,
+            CallKind::OneSided,
+        ])
         .figures()
         .of(Time)
         .min;

@@ -91,6 +91,7 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         ),
         _ => "The savings are estimates of the best case, and may overlap.".into(),
     });
+    table.notes.extend(survey.blind_spot());
     table.notes.extend(processor::unchecked(&survey));
     table.rows = findings
         .into_iter()

@@ -6,7 +6,7 @@ use crate::query::Quantity;
 use crate::words::{duration, grouped};
 
 pub(super) fn distortion(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
-    let ranks = &survey.experiment.ranks;
+    let ranks = &survey.all.ranks;
     let seconds = ranks
         .iter()
         .map(|rank| rank.greatest_overhead())

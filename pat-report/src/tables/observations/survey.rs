@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::{LEAST_SECONDS, LEAST_SHARE};
 use crate::engine::{Figures, Part, Selection, Stat};
-use crate::experiment::{CallKind, Experiment, Group, OUTSIDE_REGIONS};
+use crate::experiment::{CallKind, Experiment, Group, OUTSIDE_REGIONS, Rank};
 use crate::query::{Quantity, View};
-use crate::words::quoted;
+use crate::words::{pes, quoted};
 
 pub(super) struct Survey<'a> {
     pub(super) experiment: &'a Experiment,
+    /// What was recorded, on the ranks that were recorded alike.
     pub(super) all: Selection<'a>,
     /// The slowest rank's, without `MPI_Init` and `MPI_Finalize`, which a user cannot shorten.
     pub(super) run_time: f64,
@@ -55,9 +56,24 @@ pub(super) fn functions<'a>(selection: &Selection<'a>) -> Vec<Function<'a>> {
     functions
 }
 
+/// A rank whose recording was off for longer than another's would pass for one with less work.
+fn recorded_alike<'a>(all: &Selection<'a>) -> Selection<'a> {
+    let off = |rank: &Rank| rank.time_in(Group::Unrecorded);
+    let Some(fullest) = all.ranks.iter().min_by(|a, b| off(a).total_cmp(&off(b))) else {
+        return all.clone();
+    };
+    let limit = off(fullest) + least_that_matters(fullest.run_time() - off(fullest));
+    let alike = all.ranks.iter().copied().filter(|rank| off(rank) <= limit);
+    all.recorded().with_ranks(alike.collect::<Vec<_>>())
+}
+
+fn least_that_matters(run_time: f64) -> f64 {
+    (LEAST_SHARE * run_time).max(LEAST_SECONDS)
+}
+
 impl<'a> Survey<'a> {
     pub(super) fn new(experiment: &'a Experiment, view: &'a View, input: String) -> Result<Self> {
-        let all = Selection::all(experiment, view)?;
+        let all = recorded_alike(&Selection::all(experiment, view)?);
         let paths = &experiment.paths;
         let running =
             all.with_paths_where(|path| paths.call_kind(path) != Some(CallKind::StartOrEnd));
@@ -72,7 +88,16 @@ impl<'a> Survey<'a> {
     }
 
     pub(super) fn matters(&self, seconds: f64) -> bool {
-        seconds >= (LEAST_SHARE * self.run_time).max(LEAST_SECONDS)
+        seconds >= least_that_matters(self.run_time)
+    }
+
+    /// What the checks could not see, since recording was off.
+    pub(super) fn blind_spot(&self) -> Option<String> {
+        let ranks = &self.all.ranks;
+        (ranks.len() < self.experiment.ranks.len()).then(|| format!(
+            "Only the times of {} were compared, since recording was off for longer on the others.",
+            pes(ranks.iter().map(|rank| rank.number))
+        ))
     }
 
     /// The MPI calls of these kinds.

@@ -1,0 +1,84 @@
+//! Ties a thread's nodes to the experiment's call paths.
+
+use pat_format::records::Node;
+
+use super::{Group, PathId};
+
+/// How a thread's nodes hang together, and which paths they are. Equal trees share one.
+#[derive(Default)]
+pub(crate) struct Shape {
+    parents: Vec<u32>,
+    children: Vec<Vec<u32>>,
+    groups: Vec<Group>,
+    is_folded: Vec<bool>,
+    /// Sorted. A folded node has the path of its caller.
+    by_path: Vec<(PathId, u32)>,
+}
+
+impl Shape {
+    pub(super) fn new(nodes: &[Node<'_>], ids: &[PathId], groups: Vec<Group>) -> Self {
+        let mut children = vec![Vec::new(); nodes.len()];
+        for (number, node) in (0..).zip(nodes).skip(1) {
+            children[node.parent as usize].push(number);
+        }
+        let mut by_path: Vec<_> = ids.iter().copied().zip(0..).collect();
+        by_path.sort_unstable();
+        let parents = nodes.iter().map(|node| node.parent).collect();
+        Self {
+            parents,
+            children,
+            groups,
+            is_folded: nodes
+                .iter()
+                .zip(ids)
+                .map(|(node, &id)| id == ids[node.parent as usize])
+                .collect(),
+            by_path,
+        }
+    }
+
+    /// The nodes of these sorted paths, as far as the tree has them. Those of the root come first.
+    pub(crate) fn nodes_of(&self, paths: &[PathId]) -> Vec<usize> {
+        if paths.len() < self.by_path.len() {
+            paths.iter().flat_map(|&path| self.nodes_at(path)).collect()
+        } else {
+            let wanted = self
+                .by_path
+                .iter()
+                .filter(|(path, _)| paths.binary_search(path).is_ok());
+            wanted.map(|&(_, node)| node as usize).collect()
+        }
+    }
+
+    pub(crate) fn nodes_at(&self, path: PathId) -> impl Iterator<Item = usize> {
+        let first = self.by_path.partition_point(|entry| entry.0 < path);
+        let same = self.by_path[first..]
+            .iter()
+            .take_while(move |entry| entry.0 == path);
+        same.map(|&(_, node)| node as usize)
+    }
+
+    /// Whether the node has no path of its own: the root, or a function that was dropped.
+    pub(crate) fn is_folded(&self, node: usize) -> bool {
+        self.is_folded[node]
+    }
+
+    /// Each node with its path.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (PathId, usize)> {
+        self.by_path
+            .iter()
+            .map(|&(path, node)| (path, node as usize))
+    }
+
+    pub(crate) fn nodes_in(&self, group: Group) -> impl Iterator<Item = usize> {
+        (0..self.groups.len()).filter(move |&node| self.groups[node] == group)
+    }
+
+    pub(crate) fn parent(&self, node: usize) -> usize {
+        self.parents[node] as usize
+    }
+
+    pub(crate) fn children(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.children[node].iter().map(|&child| child as usize)
+    }
+}
