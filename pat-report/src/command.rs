@@ -41,9 +41,9 @@ struct Arguments {
     /// Show the options that each table stands for
     #[arg(short = 'v')]
     verbose: bool,
-    /// The format
-    #[arg(short = 'f', value_enum, ignore_case = true, default_value = "text")]
-    format: Format,
+    /// The format, such as json or csv; `-f help` lists them
+    #[arg(short = 'f', allow_hyphen_values = true, default_value = "text")]
+    format: String,
     /// Write to this file instead of standard output
     #[arg(short = 'o', value_name = "FILE")]
     output: Option<PathBuf>,
@@ -92,13 +92,14 @@ impl Arguments {
             () if asks(&self.tables) => Some(help::tables(self.verbose)),
             () if asks(self.columns.as_slice()) => Some(help::columns()),
             () if asks(self.levels.as_slice()) => Some(help::levels()),
+            () if help::is_asked(&self.format) => Some(help::formats()),
             () => asks(&self.settings).then(help::settings),
         }
     }
 
     fn into_request(self) -> Result<Request> {
         let request = Request {
-            inputs: self.inputs,
+            inputs: self.inputs.into_iter().map(without_xf_files).collect(),
             settings: Settings::parse(self.settings.iter().map(String::as_str))?,
             columns: self.columns,
             levels: self.levels,
@@ -118,6 +119,14 @@ impl Arguments {
     }
 }
 
+/// CrayPat keeps an experiment's files in `DIR/xf-files`, and its users' scripts name that.
+fn without_xf_files(mut input: PathBuf) -> PathBuf {
+    if input.ends_with("xf-files") && input.iter().count() > 1 && !input.exists() {
+        input.pop();
+    }
+    input
+}
+
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let destination = Destination(arguments.output.clone());
     if let Some(entries) = arguments.help() {
@@ -127,7 +136,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let (format, choices) = (
-        arguments.format,
+        Format::find(&arguments.format)?,
         Choice::parse(&arguments.tables.join(","))?,
     );
     let caption = arguments.caption.clone();

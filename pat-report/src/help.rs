@@ -1,7 +1,10 @@
-//! The lists that `-O help`, `-d help`, `-b help` and `-s help` print.
+//! The lists that `-O help`, `-d help`, `-b help`, `-s help` and `-f help` print.
 
 use std::io::{self, Write};
 
+use clap::ValueEnum;
+
+use crate::output::Format;
 use crate::query::{LEVELS, MEASURES};
 use crate::render::Page;
 use crate::request::Request;
@@ -55,6 +58,20 @@ pub(crate) fn levels() -> Vec<Entry> {
 pub(crate) fn settings() -> Vec<Entry> {
     settings::keys()
         .map(|&(key, values, about)| (format!("{key}={values}"), vec![about.into()]))
+        .collect()
+}
+
+pub(crate) fn formats() -> Vec<Entry> {
+    let formats = Format::value_variants()
+        .iter()
+        .filter_map(Format::to_possible_value);
+    formats
+        .map(|it| {
+            (
+                it.get_name().into(),
+                it.get_help().iter().map(ToString::to_string).collect(),
+            )
+        })
         .collect()
 }
 

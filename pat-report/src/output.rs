@@ -7,6 +7,9 @@ use std::path::PathBuf;
 use anstream::AutoStream;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use crate::usage;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {
@@ -26,6 +29,18 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    pub(crate) fn find(word: &str) -> Result<Self> {
+        Self::from_str(word, true).map_err(|_| {
+            let known: Vec<_> = Self::value_variants()
+                .iter()
+                .filter_map(Self::to_possible_value)
+                .collect();
+            let names = known.iter().map(PossibleValue::get_name);
+            let hint = format!("-f takes {}.", Vec::from_iter(names.clone()).join(", "));
+            usage::unknown("format", word, names, &hint)
+        })
+    }
+
     /// The only tables that it can hold, the default first; empty if it can hold any.
     pub(crate) fn tables(self) -> &'static [&'static str] {
         match self {

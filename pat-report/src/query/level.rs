@@ -166,7 +166,13 @@ pub(super) fn parse(list: &str, settings: &Settings) -> Result<Vec<Level>> {
     let mut levels: Vec<Level> = Vec::new();
     let place_of =
         |levels: &[Level], dimension| levels.iter().position(|it| it.dimension == dimension);
-    for item in usage::items(list) {
+    // CrayPat's outermost level, the experiment, is Total here.
+    let is_total =
+        |item: &str| ["ex", "exp", "experiment"].contains(&item.to_ascii_lowercase().as_str());
+    for item in usage::items(list)
+        .into_iter()
+        .filter(|item| !is_total(item))
+    {
         let (word, pick) = item.split_once('=').map_or((item, None), |(word, pick)| {
             (word.trim(), Some(pick.trim()))
         });

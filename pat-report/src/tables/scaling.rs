@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::several::{self, Figure, LEAST_SHARE, Run};
 use crate::engine;
+use crate::experiment::Group;
 use crate::request::Request;
 use crate::settings::Key;
 use crate::table::{Column, Row, Style, Table, Value};
@@ -124,6 +125,11 @@ pub(super) fn table(request: &Request) -> Result<Table> {
             });
         }
         let name = path.last().map_or("the whole program", String::as_str);
+        // MPI calls and the recorder are not expected to get faster.
+        let stop = stop.filter(|_| {
+            path.first()
+                .is_none_or(|group| group == Group::User.label())
+        });
         stops.extend(stop.map(|last_good| format!("{name} past {}", label(&sizes[last_good][0]))));
     }
     table.notes.push(match law {

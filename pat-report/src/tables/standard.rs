@@ -102,7 +102,7 @@ pub(super) static TABLES: &[Standard] = &[
     table("mpi_callers", "MPI Message Stats by Caller", "Mm%@0.95,Mm,Mc@,Mb", "fu,ca,pe=[mmm]").data("sc,sm,cc,cm,oc,put,get"),
     table("mpi_sm_callers", "MPI Sent Message Stats by Caller", "sm%@0.95,sm,sc@,sz", "fu,ca,pe=[mmm]"),
     table("mpi_coll_callers", "MPI Collective Message Stats by Caller", "cm%@0.95,cm,cc@,cz", "fu,ca,pe=[mmm]"),
-    table("mpi_rma_callers", "MPI One-Sided Message Stats by Caller", "oc@,put,get,ti", "fu,ca,pe=[mmm]"),
+    table("mpi_rma_callers", "MPI One-Sided Message Stats by Caller", "oc@,put,get", "fu,ca,pe=[mmm]"),
     table("program_time", "Wall Clock Time, Memory High Water Mark", "pt,hm", "pe=[mmm]").then("himem"),
     table("himem", "Memory High Water Mark by Node", "sum_hm,hm", "ni=[mmm],pe=[mmm]"),
 ];

@@ -227,6 +227,20 @@ fn distortion_names_the_region_with_most_calls() {
             .at("f/tiny", 2.0, 50_000_000)
     });
     assert_eq!(report.row("overhead")["region"], "tiny");
+    says(
+        report.row("overhead")["advice"].as_str().unwrap(),
+        "the loop around it",
+    );
+    let report = observe(&["overhead"], |pe| {
+        _ = pe
+            .overhead(&[20.0], &[20.0])
+            .at("f", 9.0, 1)
+            .at("f/MPI_Test", 1.0, 30_000_000)
+    });
+    says(
+        report.row("overhead")["advice"].as_str().unwrap(),
+        "fewer such calls",
+    );
 }
 
 #[test]

@@ -50,13 +50,13 @@ fn other_spellings_give_the_same_report() {
     let plain = folder.json("-d ti%@0.95,ti,imb_ti,tr -b gr,fu,pe=[mmm] x");
     for other in [
         "-d 'Time%@0.95, time, imb_time, traces,' -b 'Group, function, PE = [MMM]'",
-        "-dtime_pct@0.95%,ti,imb_ti,calls -bgr,fu -spe=mmm",
+        "-dtime_pct@0.95%,ti,imb_ti,calls -bexp,gr,fu -spe=mmm",
     ] {
         assert_eq!(folder.json(&format!("{other} x")).rows(), plain.rows());
     }
     assert_eq!(
         folder.text("-O Load-Balance -f TEXT x"),
-        folder.text("-Olb x")
+        folder.text("-Olb x/xf-files")
     );
 }
 
@@ -144,7 +144,8 @@ fn a_mistake_names_the_nearest_right_word() {
         ("-s pe=AL", "`ALL`"),
         ("-s overhead=included", "`include`"),
         ("-s show_data=cvs", "`csv`"),
-        ("-f jsn", "'json'"),
+        ("-f jsn", "`json`"),
+        ("-f cvs", "`csv`"),
         ("-s pe", "needs a value"),
         ("-s width=wide", "a number of characters"),
         ("-s filter_input=pe%0==1", "such as"),
@@ -167,7 +168,7 @@ fn the_manual_names_every_table_column_level_and_setting() {
     let pages = pages.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok());
     let manual: String = pages.collect();
     let folder = Folder::new();
-    for option in ["-O", "-d", "-b", "-s"] {
+    for option in ["-O", "-d", "-b", "-s", "-f"] {
         let help = folder.text(&format!("{option} help"));
         assert_eq!(help, folder.text(&format!("{option} -h")));
         let own = help.split("\ncores_per_node").next().unwrap();

@@ -120,3 +120,14 @@ fn groups_and_nodes_of_a_real_run() {
         says(&nodes, figure);
     }
 }
+
+/// VASP on 8 nodes of 128 ranks: 8.782e6 samples on the mean node, and 386,000 more on the fullest.
+#[test]
+fn imbalance_of_nodes() {
+    let folder = Folder::with(&run("a", 1024, |pe| {
+        let node = pe.number / 128;
+        let excess = if node == 0 { 386e3 } else { -386e3 / 7.0 };
+        pe.host(node).at("f", (8.782e6 + excess) / 128.0, 1);
+    }));
+    says(&folder.text("-O mpi_rank_order x"), "| 4.21% |");
+}

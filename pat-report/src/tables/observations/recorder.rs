@@ -2,6 +2,7 @@
 
 use super::Finding;
 use super::survey::{self, Survey};
+use crate::experiment::Group;
 use crate::query::Quantity;
 use crate::words::{duration, grouped};
 
@@ -27,14 +28,32 @@ pub(super) fn distortion(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
             "The recorder took about {} on each PE, most of all for {} calls of {}. The tables subtract it, but only as an estimate.",
             duration(seconds), grouped(calls(&function), 0), function.name
         ),
-        advice: match survey.experiment.counter_sets.iter().any(|set| set.setup.words > 0) {
-            true => "Move the region to the loop around it, or time the run without PAT_RT_HWPC, since counters are slow to read.",
-            false => "Move the region to the loop around it.",
-        }
-        .into(),
+        advice: advice(survey, &function),
         command: survey.command("-O overhead"),
         region: Some(function.name),
         ..Finding::default()
     });
     finding.into_iter().collect()
+}
+
+fn advice(survey: &Survey<'_>, function: &survey::Function<'_>) -> String {
+    let cure = match function
+        .selection
+        .groups()
+        .all(|group| group == Group::User)
+    {
+        true => "Measure the loop around it instead.",
+        false => "Make fewer such calls, or record only a part of the run (PAT_record).",
+    };
+    let counts = survey
+        .experiment
+        .counter_sets
+        .iter()
+        .any(|set| set.setup.words > 0);
+    let more = if counts {
+        " Counters are slow to read, so take times from a run without PAT_RT_HWPC."
+    } else {
+        ""
+    };
+    format!("{cure}{more}")
 }
