@@ -1,6 +1,6 @@
 //! A row's counter block.
 
-use pat_counters::{Line, Sums};
+use pat_counters::{Block, Line, Sums};
 
 use super::Selection;
 use super::selection::NodeCache;
@@ -136,14 +136,16 @@ impl<'a> Selection<'a> {
         } else {
             1.0
         };
-        CounterBlock {
-            counts: block
-                .events
-                .into_iter()
-                .map(|it| line(it, factor))
-                .collect(),
-            metrics: block.metrics.into_iter().map(|it| line(it, 1.0)).collect(),
-        }
+        counter_block(block, factor)
+    }
+}
+
+/// The counts are multiplied by `factor`.
+pub(crate) fn counter_block(block: Block, factor: f64) -> CounterBlock {
+    let lines = |lines: Vec<Line>, factor| lines.into_iter().map(|it| line(it, factor)).collect();
+    CounterBlock {
+        counts: lines(block.events, factor),
+        metrics: lines(block.metrics, 1.0),
     }
 }
 

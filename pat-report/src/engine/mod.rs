@@ -14,6 +14,7 @@ mod stat;
 
 use anyhow::Result;
 
+pub(crate) use counters::counter_block;
 pub(crate) use notes::explain_marks;
 pub(crate) use selection::{Figures, Selection};
 pub(crate) use split::{Part, Step};

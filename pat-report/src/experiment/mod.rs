@@ -104,6 +104,11 @@ impl Experiment {
         }
     }
 
+    pub(crate) fn has_socket_counters(&self) -> bool {
+        let mut sockets = self.ranks.iter().flat_map(|rank| &rank.sockets);
+        sockets.any(|socket| socket.setup.words > 0)
+    }
+
     /// Why counters cannot be shown, and what records them; `None` if any rank has some.
     pub(crate) fn why_no_counters(&self) -> Option<String> {
         let mut setups = self.ranks.iter().filter_map(|rank| rank.counters.as_ref());
@@ -115,6 +120,9 @@ impl Experiment {
             );
         };
         let nothing = || {
+            if self.has_socket_counters() {
+                return "Only socket-wide events were counted; `-O sockets` shows them.".into();
+            }
             format!(
                 "Nothing of PAT_RT_HWPC={} could be counted. {}",
                 first.request,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pat_format::counters::CounterSetup;
+use pat_format::counters::{CounterSetup, SocketCounts};
 use pat_format::records::{Cause, Overhead, Partner, Traffic, Usage};
 
 use super::{Group, Thread};
@@ -52,6 +52,8 @@ pub struct Rank {
     pub(crate) counters: Option<Arc<CounterSetup>>,
     /// Its place among the experiment's counter sets.
     pub(crate) counter_set: Option<usize>,
+    /// What it read for all ranks on these sockets.
+    pub(crate) sockets: Box<[SocketCounts<'static>]>,
     pub(crate) overhead: Option<Overhead>,
     pub(crate) notes: Arc<[String]>,
     /// By number, so the main thread comes first.

@@ -144,6 +144,7 @@ impl Decoder {
                 .counters
                 .map(|setup| share_recent(&mut self.setups, setup.into())),
             counter_set: None,
+            sockets: snapshot.sockets.into(),
             overhead: snapshot.overhead,
             notes: share(&mut self.notes, snapshot.notes),
             threads,

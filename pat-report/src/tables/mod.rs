@@ -7,6 +7,7 @@ mod matrix;
 mod observations;
 pub(crate) mod scaling;
 mod several;
+mod sockets;
 mod standard;
 
 use anyhow::Result;
@@ -31,6 +32,11 @@ const ANALYSES: &[Analysis] = &[
         "environment",
         "Command, hosts, binding and settings",
         environment::table,
+    ),
+    (
+        "sockets",
+        "Counters of whole sockets: memory traffic, energy, L3",
+        sockets::table,
     ),
     (
         "diff",
@@ -152,6 +158,10 @@ impl Choice {
                     .runs()?
                     .iter()
                     .any(|run| run.why_no_counters().is_none()),
+            ),
+            (
+                "sockets",
+                request.runs()?.iter().any(|run| run.has_socket_counters()),
             ),
             ("load_balance_m", has_messages && experiment.ranks.len() > 1),
             ("mpi_callers", has_messages),

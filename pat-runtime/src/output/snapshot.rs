@@ -35,6 +35,9 @@ pub(super) fn write(
     if let Some(plan) = session.plan {
         writer.record(Kind::COUNTER_SETUP, plan.setup());
     }
+    if let Some(sockets) = session.sockets.get() {
+        sockets.read(|counts| writer.record(Kind::SOCKET, counts));
+    }
     if let Some(overhead) = &session.overhead {
         writer.record(Kind::OVERHEAD, overhead);
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pat_counters::Plan;
+use pat_counters::{Plan, SocketCounters};
 use pat_format::ProcessId;
 use pat_format::records::{Cause, Instant, Mpi, Overhead, Process, Rank};
 
@@ -23,6 +23,7 @@ pub(crate) struct Session {
     pub(crate) start: Instant,
     pub(crate) usage: UsageMeter,
     pub(crate) plan: Option<&'static Plan>,
+    pub(crate) sockets: Link<SocketCounters>,
     pub(crate) overhead: Option<Overhead>,
     pub(crate) mpi: OnceLock<Mpi<'static>>,
     pub(crate) finalized_at: OnceLock<u64>,
@@ -56,6 +57,7 @@ impl Session {
             process,
             forest,
             plan,
+            sockets: Link::empty(),
             overhead,
             mpi: OnceLock::new(),
             finalized_at: OnceLock::new(),
@@ -79,6 +81,11 @@ impl Session {
             Some(job) if job.size > 1 => job.key.text(job.size),
             _ => launcher::short_key(self.id.0),
         };
+        if let Some(plan) = self.plan {
+            // A script that starts the program writes nothing, so it must not take the program's turn.
+            let sockets = plan.open_sockets(&format!("{run_key}/{}", self.process.program));
+            self.sockets.set(Box::leak(Box::new(sockets)));
+        }
         let (rank, size) = job.map_or((0, 1), |job| (job.rank, job.size));
         self.settle(Rank {
             run_key,
