@@ -1,11 +1,13 @@
 //! Loads experiments, analyses them and renders the tables.
 
+mod avail;
 mod command;
 mod engine;
 pub mod experiment;
 mod header;
 mod help;
 mod load;
+mod manual;
 mod output;
 mod query;
 mod rank_order;
@@ -17,5 +19,7 @@ mod tables;
 pub mod usage;
 mod words;
 
+pub use avail::pat_avail;
 pub use command::pat_report;
+pub use manual::pat_help;
 pub use rank_order::{grid_order, pat_hostfile};

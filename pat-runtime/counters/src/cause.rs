@@ -136,9 +136,11 @@ impl fmt::Display for Cause {
     }
 }
 
+pub(crate) const NOT_ON_CORES: &str = "not counted on the";
+
 /// The note on an event that a hybrid CPU counts on some kinds of core only.
 pub(crate) fn not_on_cores(pmu: &str) -> String {
-    format!("not counted on the {pmu} cores")
+    format!("{NOT_ON_CORES} {pmu} cores")
 }
 
 /// One line for each cause, naming its events.

@@ -2,7 +2,7 @@
 
 pub(crate) mod layout;
 pub(crate) mod metrics;
-mod request;
+pub(crate) mod request;
 
 use std::cmp::Reverse;
 

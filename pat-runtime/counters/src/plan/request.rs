@@ -1,6 +1,6 @@
 //! The list in `PAT_RT_HWPC`.
 
-use crate::catalog::key;
+use crate::catalog::{Catalog, key};
 use crate::resolve::{Definition, Resolver};
 
 const MOST_EVENTS: usize = 500;
@@ -12,11 +12,11 @@ pub(super) struct Wish {
     pub(super) priority: usize,
 }
 
-/// The events of all groups and names, each once, in the order of first mention.
-pub(super) fn wishes(resolver: &Resolver, request: &str) -> Result<Vec<Wish>, String> {
+/// The list, with each group replaced by its events.
+pub(crate) fn names(catalog: &Catalog, request: &str) -> Result<Vec<String>, String> {
     let mut names = Vec::new();
     for item in items(request) {
-        match resolver.catalog.group(&item) {
+        match catalog.group(&item) {
             Some(group) => names.extend(group.events.iter().flat_map(|event| items(event))),
             None => names.push(item),
         }
@@ -31,6 +31,12 @@ pub(super) fn wishes(resolver: &Resolver, request: &str) -> Result<Vec<Wish>, St
             "PAT_RT_HWPC is ignored: a name has over {LONGEST_NAME} characters; put commas between names"
         ));
     }
+    Ok(names)
+}
+
+/// The events of all groups and names, each once, in the order of first mention.
+pub(super) fn wishes(resolver: &Resolver, request: &str) -> Result<Vec<Wish>, String> {
+    let names = names(resolver.catalog, request)?;
     let mut wishes: Vec<Wish> = Vec::new();
     for (priority, name) in names.iter().enumerate() {
         let wish = Wish {

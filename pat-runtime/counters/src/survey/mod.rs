@@ -1,5 +1,9 @@
 //! What can be counted, on this machine or on another CPU.
 
+mod items;
+
+pub use items::{Cpu, Event, GroupOfEvents, Metric};
+
 use crate::catalog::schema::{Group, Native};
 use crate::catalog::sum::Failure;
 use crate::catalog::{Catalog, Model, formula, key, loose_key};
@@ -15,60 +19,6 @@ pub struct Survey {
     model: Model,
     /// `None` for another CPU, where nothing can be tried.
     host: Option<Host>,
-}
-
-/// A CPU that has definitions.
-#[non_exhaustive]
-pub struct Cpu {
-    /// What [`Survey::of_cpu`] takes.
-    pub name: String,
-    /// Other names that it takes.
-    pub aliases: Vec<String>,
-    /// The name to print.
-    pub title: String,
-}
-
-/// A preset or a native event.
-#[non_exhaustive]
-pub struct Event {
-    /// What `PAT_RT_HWPC` takes.
-    pub name: String,
-    /// What it counts; may be empty.
-    pub about: String,
-    /// A preset's sum, or where a native name comes from.
-    pub definition: String,
-    /// How the count differs from what the name promises.
-    pub notes: Vec<String>,
-    /// Why it cannot be counted, and the cure.
-    pub missing: Option<(String, String)>,
-}
-
-/// A group of events.
-#[non_exhaustive]
-pub struct GroupOfEvents {
-    /// Its number, if it has one.
-    pub number: Option<u32>,
-    /// Its name.
-    pub name: String,
-    /// What it is for.
-    pub about: String,
-    /// Its events.
-    pub events: Vec<Event>,
-    /// Whether it has more events than this machine can count at once.
-    pub is_multiplexed: bool,
-}
-
-/// A derived metric.
-#[non_exhaustive]
-pub struct Metric {
-    /// The name in reports.
-    pub name: String,
-    /// As its file has it.
-    pub formula: String,
-    /// May be empty.
-    pub unit: String,
-    /// The groups that have all its events, by number or else by name; none if it needs no event.
-    pub groups: Vec<String>,
 }
 
 impl Survey {
@@ -116,6 +66,11 @@ impl Survey {
     /// The CPU's name to print.
     pub fn title(&self) -> &str {
         &self.model.title
+    }
+
+    /// Whether events are tried, and not only looked up.
+    pub fn is_of_this_machine(&self) -> bool {
+        self.host.is_some()
     }
 
     /// Every CPU that has definitions.
@@ -205,6 +160,36 @@ impl Survey {
             }
         });
         groups.collect()
+    }
+
+    /// The events of a value of `PAT_RT_HWPC`, as a group of that name.
+    pub fn request(&self, list: &str) -> Result<GroupOfEvents, String> {
+        let (resolver, mut layout) = (self.resolver(), Layout::default());
+        let mut names = plan::request::names(&self.catalog, list)?;
+        let mut seen = std::collections::BTreeSet::new();
+        names.retain(|name| seen.insert(key(name)));
+        let defined = self.defined_natives();
+        let events = names.iter().map(|name| {
+            let mut event = self.event(name, resolver.as_ref(), &mut layout);
+            if let Some((spelling, _)) = self.catalog.presets.get(&key(name)) {
+                event.name = spelling.clone();
+                return event;
+            }
+            event.definition = self.codes(&key(name));
+            if resolver.is_none() && defined.iter().all(|known| key(&known.0) != key(name)) {
+                let Cause { reason, .. } = Cause::of_no_definition(self.title());
+                let cure = "its kernel or libpfm4 may: run pat_avail on that machine";
+                event.missing = Some((reason, cure.into()));
+            }
+            event
+        });
+        Ok(GroupOfEvents {
+            number: None,
+            name: list.trim().into(),
+            about: String::new(),
+            events: events.collect(),
+            is_multiplexed: layout.is_multiplexed(),
+        })
     }
 
     /// The presets, by name.

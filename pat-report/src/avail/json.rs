@@ -1,0 +1,67 @@
+//! `pat_avail -f json`.
+
+use std::io::{self, Write};
+
+use pat_counters::survey::{Cpu, Event, GroupOfEvents, Metric, Survey};
+use serde_json::{Map, Value, json};
+
+use super::List;
+
+pub(super) fn write(survey: &Survey, lists: &[List], out: &mut dyn Write) -> io::Result<()> {
+    let settings = survey.settings().into_iter();
+    let machine: Map<_, _> = settings
+        .map(|(name, value)| (name.to_lowercase().replace(' ', "_"), value.into()))
+        .collect();
+    let mut document = json!({
+        "cpu": survey.title(),
+        "machine": survey.is_of_this_machine().then_some(machine),
+    });
+    for list in lists {
+        let (key, value) = match list {
+            List::Groups(groups) => ("groups", groups.iter().map(group).collect()),
+            List::Presets(events) => ("presets", events.iter().map(event).collect()),
+            List::Native(events) => ("native", events.iter().map(event).collect()),
+            List::Metrics(metrics) => ("metrics", metrics.iter().map(metric).collect()),
+            List::Cpus(cpus) => ("cpus", cpus.iter().map(cpu).collect()),
+            List::Request(request) => ("request", group(request)),
+        };
+        document[key] = value;
+    }
+    writeln!(out, "{document:#}")
+}
+
+fn group(group: &GroupOfEvents) -> Value {
+    json!({
+        "number": group.number,
+        "name": group.name,
+        "about": group.about,
+        "multiplexed": group.is_multiplexed,
+        "events": Vec::from_iter(group.events.iter().map(event)),
+    })
+}
+
+fn event(event: &Event) -> Value {
+    let (reason, cure) = event.missing.clone().unzip();
+    json!({
+        "name": event.name,
+        "about": event.about,
+        "definition": event.definition,
+        "notes": event.notes,
+        "available": reason.is_none(),
+        "reason": reason,
+        "cure": cure,
+    })
+}
+
+fn metric(metric: &Metric) -> Value {
+    json!({
+        "name": metric.name,
+        "formula": metric.formula,
+        "unit": metric.unit,
+        "groups": metric.groups,
+    })
+}
+
+fn cpu(cpu: &Cpu) -> Value {
+    json!({"name": cpu.name, "title": cpu.title, "aliases": cpu.aliases})
+}

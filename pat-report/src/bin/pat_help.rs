@@ -1,0 +1,5 @@
+//! Prints a topic of the manual.
+
+fn main() -> std::process::ExitCode {
+    pat_report::pat_help()
+}

@@ -1,0 +1,99 @@
+//! The topics that are made from the counters' definitions, the user's files included.
+
+use itertools::Itertools;
+use pat_counters::survey::{Event, GroupOfEvents, Metric, Survey};
+use tabled::builder::Builder;
+use tabled::settings::Style;
+
+/// Groups, presets and metrics are the same for every CPU, and nothing need be tried to list them.
+fn definitions() -> Survey {
+    Survey::of_cpu("generic").unwrap_or_else(|_| Survey::here())
+}
+
+pub(super) fn groups() -> String {
+    let survey = definitions();
+    let metrics = survey.metrics();
+    let sections = survey.groups().into_iter().map(|group| {
+        let label = label(&group);
+        let number = group.number.map(|it| format!("{it} ")).unwrap_or_default();
+        let own = metrics.iter().filter(|it| it.groups.contains(&label));
+        let own = own.map(|it| format!("- {}\n", equation(it))).join("");
+        let events = events(&group.events);
+        let text = format!(
+            "## {number}{}: {}\n\n{events}\n\n{own}",
+            group.name, group.about
+        );
+        text.trim_end().to_owned()
+    });
+    format!(
+        "# Counter groups\n\nPAT_RT_HWPC takes their numbers or names. `pat_avail` tries them \
+         here.\n\n{}",
+        sections.format("\n\n")
+    )
+}
+
+pub(super) fn presets() -> String {
+    format!(
+        "# Presets\n\n`pat_avail -d presets` shows how this CPU counts them.\n\n{}",
+        events(&definitions().presets())
+    )
+}
+
+pub(super) fn metrics() -> String {
+    let lines = definitions().metrics().into_iter().map(|metric| {
+        let groups = Some(metric.groups.join(", ")).filter(|it| !it.is_empty());
+        let groups = groups.map(|it| format!("; in {it}")).unwrap_or_default();
+        format!("- {}{groups}", equation(&metric))
+    });
+    format!(
+        "# Derived metrics\n\nEach is printed when all its events were asked for, as in the groups \
+         named.\n`pat_help counters files` explains the other names.\n\n{}",
+        lines.format("\n")
+    )
+}
+
+pub(super) fn cpus() -> String {
+    let survey = definitions();
+    let cpus = survey.cpus().into_iter();
+    let rows = cpus.filter_map(|cpu| {
+        let groups = Survey::of_cpu(&cpu.name).ok()?.groups();
+        let (all, others): (Vec<_>, Vec<_>) =
+            (groups.iter()).partition(|group| group.events.iter().all(Event::is_whole));
+        let (some, none): (Vec<_>, Vec<_>) = (others.into_iter())
+            .partition(|group| group.events.iter().any(|event| event.missing.is_none()));
+        let [all, some, none] = [all, some, none].map(|groups| labels(&groups));
+        Some([format!("`{}`", cpu.name), cpu.title, all, some, none])
+    });
+    let heading = ["`--cpu`", "CPU", "All events", "Some", "None"];
+    format!("# Counter groups by CPU\n\n{}", table(heading, rows))
+}
+
+fn label(group: &GroupOfEvents) -> String {
+    group.number.map_or(group.name.clone(), |it| it.to_string())
+}
+
+/// Such as `0-3,8, energy`.
+fn labels(groups: &[&GroupOfEvents]) -> String {
+    let numbers = crate::words::all_numbers(groups.iter().filter_map(|group| group.number));
+    let named = groups.iter().filter(|group| group.number.is_none());
+    let numbers = Some(numbers).filter(|it| !it.is_empty());
+    let mut labels = numbers.into_iter().chain(named.map(|it| it.name.clone()));
+    labels.join(", ")
+}
+
+fn equation(metric: &Metric) -> String {
+    let unit = Some(&metric.unit).filter(|unit| !unit.is_empty());
+    let unit = unit.map(|unit| format!(" ({unit})")).unwrap_or_default();
+    format!("{}{unit} = `{}`", metric.name, metric.formula)
+}
+
+fn events(events: &[Event]) -> String {
+    let rows = (events.iter()).map(|event| [event.name.clone(), event.about.clone()]);
+    table(["Event", "Counts"], rows)
+}
+
+fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = [heading.map(String::from)].into_iter().chain(rows);
+    let mut table = Builder::from_iter(rows).build();
+    table.with(Style::markdown()).to_string()
+}

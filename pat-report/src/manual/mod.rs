@@ -1,0 +1,139 @@
+//! The `pat_help` command. A topic is Markdown: a page of `docs/`, or text made from data.
+
+mod counters;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::command::failure;
+use crate::output::Destination;
+use crate::render::printable;
+use crate::usage;
+
+/// A name, what the list of topics says of it, and its text.
+type Topic = (&'static str, &'static str, fn() -> String);
+
+macro_rules! page {
+    ($name:literal, $about:literal) => {
+        ($name, $about, || {
+            include_str!(concat!("../../../docs/", $name, ".md")).into()
+        })
+    };
+}
+
+#[rustfmt::skip]
+const TOPICS: &[Topic] = &[
+    page!("report", "pat_report and its tables"),
+    page!("report-options", "Columns, levels and settings: -d, -b and -s"),
+    page!("report-formats", "JSON, CSV and the other formats"),
+    page!("observations", "What the report's advice means"),
+    page!("comparing", "Differences between runs, and scaling"),
+    page!("file-format", "The bytes of a trace file"),
+    page!("counters", "Hardware counters: PAT_RT_HWPC, accuracy, your own groups"),
+    ("groups", "Each counter group's events and metrics", counters::groups),
+    ("presets", "What each preset event counts", counters::presets),
+    ("metrics", "The formulas of the derived metrics", counters::metrics),
+    ("cpus", "Which CPU has which counter groups", counters::cpus),
+];
+
+/// Prints a topic of the manual, or one section of it. Without a topic, lists them.
+#[derive(Parser)]
+#[command(
+    name = "pat_help",
+    version,
+    after_help = "Examples:\n  pat_help counters\n  pat_help counters files\n  pat_help groups 2"
+)]
+struct Arguments {
+    /// The topic
+    topic: Option<String>,
+    /// Words from the heading of a section
+    section: Vec<String>,
+}
+
+/// Runs `pat_help` with the process's arguments.
+pub fn pat_help() -> ExitCode {
+    let written = text(&Arguments::parse()).and_then(|text| {
+        Destination(None).write(|out| {
+            let mut lines = text.trim_end().lines();
+            lines.try_for_each(|line| writeln!(out, "{}", printable(line)))
+        })
+    });
+    written.map_or_else(|error| failure("pat_help", &error), |()| ExitCode::SUCCESS)
+}
+
+fn text(arguments: &Arguments) -> Result<String> {
+    let Some(name) = &arguments.topic else {
+        let width = TOPICS.iter().map(|it| it.0.len()).max().unwrap_or(0);
+        let lines = (TOPICS.iter()).map(|(name, about, _)| format!("  {name:width$}  {about}\n"));
+        return Ok(format!(
+            "pat_help TOPIC [SECTION]\n\n{}",
+            String::from_iter(lines)
+        ));
+    };
+    let page = topic(name)?;
+    let wanted = arguments.section.join(" ");
+    if words(&wanted).is_empty() {
+        return Ok(page);
+    }
+    // CrayPat's users type `pat_help counters groups`.
+    section(&page, &wanted).or_else(|error| topic(&wanted).map_err(|_| error))
+}
+
+fn topic(name: &str) -> Result<String> {
+    match TOPICS.iter().find(|it| words(it.0) == words(name)) {
+        Some((.., text)) => Ok(text()),
+        None => {
+            let known = TOPICS.iter().map(|it| it.0);
+            Err(usage::unknown("topic", name, known, "pat_help lists them."))
+        }
+    }
+}
+
+/// The first section whose heading has these words, with its subsections.
+fn section(page: &str, wanted: &str) -> Result<String> {
+    let lines: Vec<&str> = page.lines().collect();
+    let headings = headings(&lines);
+    let sections = || headings.iter().filter(|heading| heading.depth > 1);
+    let wanted_words = words(wanted);
+    let place = |heading: &Heading| {
+        let title = words(heading.title);
+        (title.windows(wanted_words.len())).position(|it| it == wanted_words)
+    };
+    // `cache` is the group of that name before it is the instruction cache.
+    let found = sections().filter_map(|it| Some((place(it)?, it)));
+    let Some((_, found)) = found.min_by_key(|(place, _)| *place) else {
+        let known = sections().map(|heading| heading.title);
+        let hint = "Leave it out for the whole topic.";
+        return Err(usage::unknown("section", wanted, known, hint));
+    };
+    let next = (headings.iter()).find(|it| it.line > found.line && it.depth <= found.depth);
+    Ok(lines[found.line..next.map_or(lines.len(), |it| it.line)].join("\n"))
+}
+
+struct Heading<'a> {
+    line: usize,
+    depth: usize,
+    title: &'a str,
+}
+
+fn headings<'a>(lines: &[&'a str]) -> Vec<Heading<'a>> {
+    let mut is_code = false;
+    let headings = lines.iter().enumerate().filter_map(|(line, text)| {
+        is_code ^= text.starts_with("```");
+        let title = text.strip_prefix('#')?.trim_start_matches('#');
+        (!is_code).then(|| Heading {
+            line,
+            depth: text.len() - title.len(),
+            title: title.trim(),
+        })
+    });
+    headings.collect()
+}
+
+/// In lower case, and without what separates them.
+fn words(text: &str) -> Vec<String> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric());
+    (words.filter(|word| !word.is_empty()).map(str::to_lowercase)).collect()
+}

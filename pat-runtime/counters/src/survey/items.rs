@@ -1,0 +1,63 @@
+//! What a survey lists.
+
+/// A CPU that has definitions.
+#[non_exhaustive]
+pub struct Cpu {
+    /// What [`Survey::of_cpu`] takes.
+    pub name: String,
+    /// Other names that it takes.
+    pub aliases: Vec<String>,
+    /// The name to print.
+    pub title: String,
+}
+
+/// A preset or a native event.
+#[non_exhaustive]
+pub struct Event {
+    /// What `PAT_RT_HWPC` takes.
+    pub name: String,
+    /// What it counts; may be empty.
+    pub about: String,
+    /// A preset's sum, or where a native name comes from.
+    pub definition: String,
+    /// How the count differs from what the name promises.
+    pub notes: Vec<String>,
+    /// Why it cannot be counted, and the cure.
+    pub missing: Option<(String, String)>,
+}
+
+impl Event {
+    /// Whether it is counted, and on every kind of core.
+    pub fn is_whole(&self) -> bool {
+        let leaves_out_cores = |note: &String| note.starts_with(crate::cause::NOT_ON_CORES);
+        self.missing.is_none() && !self.notes.iter().any(leaves_out_cores)
+    }
+}
+
+/// A group of events.
+#[non_exhaustive]
+pub struct GroupOfEvents {
+    /// Its number, if it has one.
+    pub number: Option<u32>,
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub about: String,
+    /// Its events.
+    pub events: Vec<Event>,
+    /// Whether it has more events than this machine can count at once.
+    pub is_multiplexed: bool,
+}
+
+/// A derived metric.
+#[non_exhaustive]
+pub struct Metric {
+    /// The name in reports.
+    pub name: String,
+    /// As its file has it.
+    pub formula: String,
+    /// May be empty.
+    pub unit: String,
+    /// The groups that have all its events, by number or else by name; none if it needs no event.
+    pub groups: Vec<String>,
+}
