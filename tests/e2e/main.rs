@@ -1,5 +1,6 @@
 //! End-to-end tests. Those marked `#[ignore]` need root or minutes; `tests/run --all` runs them.
 
+mod counters;
 mod features;
 mod files;
 mod guest;

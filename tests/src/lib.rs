@@ -5,9 +5,11 @@ mod cluster;
 mod mpi;
 mod report;
 mod sandbox;
+mod vm;
 
 pub use build::{cargo, command_path, program, repository, source};
 pub use cluster::Cluster;
 pub use mpi::{Family, Mpi};
 pub use report::{Matrix, Report};
 pub use sandbox::{EXPERIMENT, Outcome, Run, Sandbox};
+pub use vm::Vm;

@@ -1,0 +1,97 @@
+//! Loops of known length, on an emulated PMU and on this machine's own. A turn of `counted`'s loop
+//! is four instructions, of which two are additions of doubles and one is a branch.
+
+use pat_tests::{Report, Run, Sandbox, Vm};
+
+use super::{count, counter, pat_avail, text};
+
+const INSTRUCTIONS: &str = "PAPI_TOT_INS";
+
+#[track_caller]
+fn assert_near(report: &Report, region: &str, event: &str, expected: f64, tolerance: f64) {
+    let counted = counter(report, &format!("USER / {region}"), event);
+    println!("{region} {event}: {counted} for {expected}");
+    assert!((counted / expected - 1.0).abs() <= tolerance, "{counted}");
+}
+
+/// Runs `script` in a machine that has `counted`, and tells what pat said.
+fn emulate(script: &str) -> (Sandbox, Vec<String>) {
+    let sandbox = Sandbox::new();
+    let vm = Vm(&sandbox);
+    vm.install("pat-test-programs", "counted");
+    let outcome = vm.command(script).succeeds();
+    let warnings = outcome.warnings().into_iter().map(String::from).collect();
+    (sandbox, warnings)
+}
+
+#[test]
+#[ignore = "sets up QEMU, as root"]
+fn an_arm_pmu_gives_a_loops_instructions_once_the_overhead_is_subtracted() {
+    let overheads = [1, 0].map(|user_access| {
+        let (sandbox, warnings) = emulate(&format!(
+            "echo {user_access} >/proc/sys/kernel/perf_user_access
+             PAT_RT_HWPC=PAPI_TOT_CYC,PAPI_TOT_INS counted loops 1000000 500"
+        ));
+        assert_eq!(warnings, [""; 0]);
+        let [net, raw] = ["", "-s overhead=include"].map(|options| sandbox.report(options));
+        assert_near(&net, "long", INSTRUCTIONS, 4e6, 0.001);
+        for region in ["short", "caller"] {
+            assert_near(&net, region, INSTRUCTIONS, 1000.0 * 2000.0, 0.01);
+            // Else the subtraction would not have been put to the test.
+            assert!(counter(&raw, &format!("USER / {region}"), INSTRUCTIONS) > 1.05 * 2e6);
+        }
+        // QEMU takes a cycle and a nanosecond for each instruction.
+        for metric in ["Instr per cycle", "Clock rate"] {
+            let value = &net.row("USER / long")["metrics"][metric];
+            assert!((value.as_f64().unwrap() - 1.0).abs() < 0.02, "{value}");
+        }
+        net.figure("USER / caller", "overhead")
+    });
+    let [in_user_space, by_the_kernel] = overheads;
+    assert!(in_user_space < 0.5 * by_the_kernel, "{overheads:?}");
+}
+
+#[test]
+#[ignore = "sets up QEMU, as root"]
+fn more_events_than_an_arm_pmu_has_counters_are_estimated_or_dropped() {
+    // Raw events open whether or not QEMU counts them.
+    let others = (1..=9).map(|it| format!("r10{it},")).collect::<String>();
+    let events = format!("PAT_RT_HWPC={INSTRUCTIONS},{others}");
+    let (sandbox, warnings) = emulate(&format!("{events} counted loops 40000000 1"));
+    assert_eq!(warnings, [""; 0]);
+    let report = sandbox.report("");
+    assert_near(&report, "long", INSTRUCTIONS, 16e7, 0.01);
+    let coverage = &report.row("USER / long")["coverage"][INSTRUCTIONS];
+    assert!((0.4..0.6).contains(&coverage.as_f64().unwrap()));
+    assert!(sandbox.pat_report("").stdout.contains("(est. from "));
+
+    let (sandbox, warnings) = emulate(&format!("PAT_RT_HWPC_MPX=0 {events} counted loops 1 1"));
+    let dropped = "PAPI_TOT_INS, r101, r102, r103 not counted: later events took all counters";
+    assert!(warnings[0].starts_with(dropped), "{warnings:?}");
+    assert!(sandbox.report("").row("USER / long")["counters"][INSTRUCTIONS].is_null());
+}
+
+#[test]
+fn this_machine_gives_the_known_counts_or_says_why_it_cannot() {
+    let per_turn = [
+        (INSTRUCTIONS, 4.0),
+        ("PAPI_BR_INS", 1.0),
+        ("PAPI_FP_OPS", 2.0),
+        ("PAPI_DP_OPS", 2.0),
+    ];
+    for (event, per_turn) in per_turn {
+        let (sandbox, outcome) = count(&format!("{event},page-faults"), "loops 50000000 50000");
+        let report = sandbox.report("");
+        let offer = &pat_avail(&format!("-e {event}"))["request"]["events"][0];
+        if offer["available"] == true {
+            for region in ["long", "short", "caller"] {
+                assert_near(&report, region, event, per_turn * 5e7, 0.01);
+            }
+        } else {
+            let row = report.row("USER / long");
+            assert!(row["counters"][event].is_null());
+            assert_eq!(row["remarks"][event], offer["reason"]);
+            assert!(outcome.warnings()[0].ends_with(text(&offer["cure"])));
+        }
+    }
+}
