@@ -128,6 +128,18 @@ impl Graph {
         graph
     }
 
+    /// The graph of the edges that `keep` accepts, given their ends and weight.
+    pub(crate) fn filtered(&self, keep: impl Fn(u32, u32, i64) -> bool) -> Self {
+        let mut graph = Self::empty();
+        for vertex in self.vertices() {
+            graph.push(
+                self.edges(vertex)
+                    .filter(|&(other, weight)| keep(vertex, other, weight)),
+            );
+        }
+        graph
+    }
+
     /// The graph among these ascending vertices.
     pub(crate) fn among(&self, vertices: &[u32]) -> Self {
         self.induced(vertices, |vertex| {

@@ -80,7 +80,7 @@ pub fn locality_order(
         &graph,
         recursive_bisection(&graph, &sizes, 1, 0),
     ));
-    if effort == Effort::Quick {
+    if effort == Effort::Quick || best(&candidates).cut == 0 {
         return Order::from_parts(&best(&candidates).part_of, per_node);
     }
     search(&graph, &sizes, work_for(ranks), &mut candidates);
@@ -99,7 +99,7 @@ pub fn locality_order(
 /// The search's budget in proposed moves: a second or two from 1,000 ranks on, and slowly more.
 fn work_for(ranks: usize) -> u64 {
     let ranks = ranks as u64;
-    (ranks * ranks * 4000).min(400_000_000) + (ranks * 12_000).min(2_000_000_000)
+    (ranks * ranks * 4000).min(300_000_000) + (ranks * 10_000).min(2_000_000_000)
 }
 
 /// The first of those with the least cut.

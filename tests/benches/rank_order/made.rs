@@ -74,9 +74,10 @@ pub(crate) fn loads(sandbox: &Sandbox) -> Vec<String> {
     );
     let mut misses = Vec::new();
     for (nodes, per_node) in [
+        (30, 3),
         (100, 3),
         (64, 4),
-        (1000, 4),
+        (32_768, 4),
         (64, 8),
         (2, 24),
         (64, 32),

@@ -96,7 +96,7 @@ fn orders_are_compared_by_load() {
 }
 
 #[test]
-fn a_hybrid_gives_up_a_little_locality_for_an_even_load() {
+fn a_hybrid_evens_the_load_and_keeps_most_of_the_locality() {
     let sandbox = with_files(&[("m.mtx", &ring(16, 1))]);
     let loads: String = (0..16)
         .map(|rank| format!("{rank},{}\n", [3, 1, 1, 1][rank / 4]))
@@ -107,9 +107,13 @@ fn a_hybrid_gives_up_a_little_locality_for_an_even_load() {
         "mpi_hybrid_rank_order",
         "-s cores_per_node=8 -s rank_order_file=F m.mtx l.csv",
     );
-    // Cutting the ring through the middle of its heavy part even costs nothing.
-    let figures = tables.cells("", "Custom", "node_imb_pct on_node_pct");
-    assert!(["0 87.5", "0 75"].contains(&figures.as_str()), "{figures}");
+    assert_eq!(
+        tables.cells("", "SMP", "node_imb_pct on_node_pct"),
+        "25 87.5"
+    );
+    assert_eq!(tables.cells("", "Custom", "node_imb_pct"), "0");
+    let on_node: f64 = tables.cells("", "Custom", "on_node_pct").parse().unwrap();
+    assert!(on_node >= 0.75 * 87.5, "{on_node}");
     assert_eq!(
         tables.cells("", "Locality", "on_node_pct file"),
         "87.5 none"

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::cells::snake;
+use super::seams::Start;
 use super::{Grid, Links, strides};
 use crate::graph::Graph;
 
@@ -33,11 +34,25 @@ impl Grid {
         let blockings = most_promising(self.bricks(per_node))
             .chain(most_promising(self.columns(per_node)))
             .collect_vec();
-        let cuts: Vec<i64> = blockings
+        let seams = self.seams(graph);
+        let walks = blockings.iter().flat_map(|blocking| {
+            let light = seams
+                .iter()
+                .zip(&blocking.bounds)
+                .map(|(seams, bounds)| seams.lightest_start(bounds));
+            [vec![Start::At(0); seams.len()], light.collect()]
+                .into_iter()
+                .dedup()
+                .map(move |starts| (blocking, starts))
+        });
+        let walks = walks.collect_vec();
+        let node_of =
+            |(blocking, starts): &(&Blocking, Vec<Start>)| self.walk(blocking, starts, per_node);
+        let cuts: Vec<i64> = walks
             .par_iter()
-            .map(|blocking| graph.cut(&self.walk(blocking, per_node)))
+            .map(|walk| graph.cut(&node_of(walk)))
             .collect();
-        Some(self.walk(&blockings[cuts.iter().position_min()?], per_node))
+        Some(node_of(&walks[cuts.iter().position_min()?]))
     }
 
     /// The share of the traffic that leaves boxes with these sides.
@@ -144,7 +159,7 @@ impl Grid {
     }
 
     /// The node of each rank.
-    fn walk(&self, blocking: &Blocking, per_node: usize) -> Vec<u32> {
+    fn walk(&self, blocking: &Blocking, starts: &[Start], per_node: usize) -> Vec<u32> {
         let strides = strides(&self.axes.iter().map(|axis| axis.extent).collect_vec());
         let tiles = blocking
             .axes
@@ -158,6 +173,8 @@ impl Grid {
             points.push(0);
             for (&axis, tile) in blocking.axes.iter().zip(snake(step, &tiles)) {
                 let span = blocking.bounds[axis][tile]..blocking.bounds[axis][tile + 1];
+                let extent = self.axes[axis].extent;
+                let span = span.map(|step| starts[axis].place(step, extent));
                 wider.clear();
                 for point in &points {
                     wider.extend(span.clone().map(|along| point + along * strides[axis]));

@@ -4,11 +4,12 @@ mod blocking;
 mod cells;
 mod numbered;
 mod product;
+mod seams;
 
 pub use cells::{CellWalk, cell_order};
 
-use crate::Matrix;
 use crate::graph::Graph;
+use crate::{Matrix, Order};
 
 /// A grid is named only if its links carry this share of the traffic.
 const MIN_SHARE: f64 = 0.75;
@@ -107,10 +108,7 @@ impl Grid {
             far: i64,
             far_links: usize,
         }
-        let mut point_of = vec![0; rank_at.len()];
-        for (point, &rank) in rank_at.iter().enumerate() {
-            point_of[rank as usize] = point;
-        }
+        let point_of = inverse(&rank_at);
         let strides = strides(extents);
         let mut reaches = vec![Reach::default(); extents.len()];
         let has_diagonals = extents
@@ -184,4 +182,9 @@ fn strides(extents: &[usize]) -> Vec<usize> {
     (1..=extents.len())
         .map(|axis| extents[axis..].iter().product())
         .collect()
+}
+
+/// The point of each rank.
+fn inverse(rank_at: &[u32]) -> Vec<usize> {
+    Order(rank_at.to_vec()).slots()
 }

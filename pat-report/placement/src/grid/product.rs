@@ -16,6 +16,29 @@ const CUT_OFFS: usize = 5;
 const MAX_DEGREE: usize = 1024;
 
 pub(super) fn find(graph: &Graph) -> Vec<Grid> {
+    // A multigrid's coarse levels may be as heavy as the fine one, but they link only ranks that
+    // have unusually many partners.
+    let degree = |vertex| graph.neighbours(vertex).len();
+    let degrees = graph.vertices().map(degree).sorted_unstable().collect_vec();
+    let usual_degrees = [16, 13, 11, 6]
+        .into_iter()
+        .filter_map(|sixteenths| {
+            degrees
+                .get(degrees.len().saturating_sub(1) * sixteenths / 16)
+                .copied()
+        })
+        .dedup();
+    let mut grids = usual_degrees.map(|usual| {
+        let fine = graph.filtered(|from, to, _| degree(from).min(degree(to)) <= usual);
+        let measure =
+            |(extents, rank_at): (Vec<usize>, _)| Grid::measured(graph, &extents, rank_at);
+        arrangements(&fine).map(measure).collect_vec()
+    });
+    grids.find(|grids| !grids.is_empty()).unwrap_or_default()
+}
+
+/// The grids that the edges above some weight form.
+fn arrangements(graph: &Graph) -> impl Iterator<Item = (Vec<usize>, Vec<u32>)> {
     // Above the lightest of the vertices' heaviest edges, some vertex would be left alone.
     let heaviest = |vertex| graph.edges(vertex).map(|edge| edge.1).max().unwrap_or(0);
     let highest = graph.vertices().map(heaviest).min().unwrap_or(0);
@@ -30,15 +53,7 @@ pub(super) fn find(graph: &Graph) -> Vec<Grid> {
     let widest = gaps.k_smallest_by_key(CUT_OFFS, |&(below, above)| {
         (i128::from(below) * 4096 / i128::from(above), above)
     });
-    let factor = |(_, cut_off): (i64, i64)| {
-        let mut heavy = Graph::empty();
-        for vertex in graph.vertices() {
-            heavy.push(graph.edges(vertex).filter(|edge| edge.1 >= cut_off));
-        }
-        let (extents, rank_at) = arrange(&heavy)?;
-        Some(Grid::measured(graph, &extents, rank_at))
-    };
-    widest.filter_map(factor).collect()
+    widest.filter_map(|(_, cut_off)| arrange(&graph.filtered(|_, _, weight| weight >= cut_off)))
 }
 
 /// The extents of the grid, and the vertex at each point.

@@ -3,6 +3,9 @@
 use crate::graph::Graph;
 use crate::order::members;
 
+/// Swaps are priced pair by pair, so only this many vertices of a part take part.
+const MAX_MOVERS: usize = 256;
+
 /// An exchange of two vertices of different parts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Swap {
@@ -51,40 +54,47 @@ impl<'a> Swapper<'a> {
         parts
     }
 
-    /// Calls `visit` with every swap between two parts.
+    /// Calls `visit` with every swap between two parts, or between the cheapest of large ones.
     pub(crate) fn for_each_swap(&mut self, part: usize, other: usize, mut visit: impl FnMut(Swap)) {
-        let (leaving, entering) = (self.move_losses(part, other), self.move_losses(other, part));
+        let (leaving, entering) = (self.movers(part, other), self.movers(other, part));
         self.work += (leaving.len() * entering.len()) as u64;
         let mut between = vec![0; entering.len()];
-        for (&vertex, loss) in self.members[part].iter().zip(leaving) {
+        for (vertex, loss) in leaving {
             between.fill(0);
             for (neighbour, weight) in self.graph.edges(vertex) {
-                if self.part_of[neighbour as usize] as usize == other {
-                    between[self.members[other].partition_point(|&member| member < neighbour)] =
-                        weight;
+                if self.part_of[neighbour as usize] as usize == other
+                    && let Ok(place) = entering.binary_search_by_key(&neighbour, |mover| mover.0)
+                {
+                    between[place] = weight;
                 }
             }
-            for (place, &partner) in self.members[other].iter().enumerate() {
+            for (&(partner, its_loss), between) in entering.iter().zip(&between) {
                 visit(Swap {
                     leaving: vertex,
                     entering: partner,
-                    loss: loss + entering[place] + 2 * between[place],
+                    loss: loss + its_loss + 2 * between,
                 });
             }
         }
     }
 
-    /// By how much the cut grows if each vertex of a part, alone, moves to another.
-    fn move_losses(&mut self, from: usize, to: usize) -> Vec<i64> {
+    /// Ascending vertices of a part, each with the growth of the cut if it alone moves to another.
+    fn movers(&mut self, from: usize, to: usize) -> Vec<(u32, i64)> {
         let loss = |&vertex: &u32| {
             self.work += self.graph.neighbours(vertex).len() as u64;
             let change = |(other, weight): (u32, i64)| {
                 let part = self.part_of[other as usize] as usize;
                 weight * (i64::from(part == from) - i64::from(part == to))
             };
-            self.graph.edges(vertex).map(change).sum()
+            (vertex, self.graph.edges(vertex).map(change).sum())
         };
-        self.members[from].iter().map(loss).collect()
+        let mut movers: Vec<(u32, i64)> = self.members[from].iter().map(loss).collect();
+        if movers.len() > MAX_MOVERS {
+            movers.select_nth_unstable_by_key(MAX_MOVERS, |&(vertex, loss)| (loss, vertex));
+            movers.truncate(MAX_MOVERS);
+            movers.sort_unstable();
+        }
+        movers
     }
 
     /// Makes the swap, and returns the one that undoes it.

@@ -55,6 +55,8 @@ fn a_hidden_perfect_balance_is_approached() {
         (50, 2),
         (8, 3),
         (12, 3),
+        (100, 3),
+        (8192, 4),
         (6, 4),
         (16, 4),
         (4, 6),

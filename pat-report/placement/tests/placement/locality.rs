@@ -68,6 +68,35 @@ fn relabelled_grids_get_the_best_brick_even_from_a_quick_search() {
     }
 }
 
+/// Bricks of 8 by 8 must begin on ranks of the coarsest level, wherever the grid's origin is found.
+#[test]
+fn a_relabelled_multigrid_gets_bricks_that_fit_its_levels() {
+    let rank = |row: u32, column: u32| row % 32 * 32 + column % 32;
+    let mut entries = Vec::new();
+    for (step, bytes) in [(1, 64.0), (2, 48.0), (4, 36.0)] {
+        for (row, column) in (0..32)
+            .step_by(step as usize)
+            .cartesian_product((0..32).step_by(step as usize))
+        {
+            let parent = rank(row - row % (2 * step), column - column % (2 * step));
+            let partners = [
+                (rank(row + step, column), bytes),
+                (rank(row, column + step), bytes * 0.7),
+                (parent, bytes / 4.0),
+            ];
+            entries.extend(partners.map(|(other, bytes)| (rank(row, column), other, bytes)));
+        }
+    }
+    let matrix = Matrix::new(1024, entries);
+    let bricks = Placement::from_hosts((0..1024).map(|rank| (rank / 32 / 8, rank % 32 / 8)));
+    for seed in 0..4 {
+        assert!(
+            off_node(&relabelled(&matrix, seed), 64, Effort::Quick)
+                <= matrix.off_node(&bricks) + 1e-6
+        );
+    }
+}
+
 #[test]
 fn planted_clusters_are_found_under_noise() {
     let (ranks, per_node) = (150, 14);
