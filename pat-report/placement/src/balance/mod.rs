@@ -1,11 +1,13 @@
 //! The order with the most even load per node.
 
+mod cover;
 mod nodes;
 mod repack;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
+use self::cover::cover;
 use self::nodes::Nodes;
 use crate::Order;
 use crate::graph::whole_number_scale;
@@ -15,6 +17,9 @@ use crate::order::capacities;
 const CLOSE_ENOUGH: i64 = 200_000;
 /// Within one part in this many, it gets only a part of its budget.
 const GOOD: i64 = 2500;
+/// A cover's nodes lie within one part in this many of the bound; the last is just under 0.05%.
+/// Narrow windows come first, as they are quickly searched.
+const WINDOWS: [i64; 5] = [CLOSE_ENOUGH, 20_000, 5000, 3000, 2050];
 
 /// The order whose heaviest node is lightest, with `per_node` ranks on a node and the remainder on
 /// the last. If nothing beats the SMP order, it is that order.
@@ -69,31 +74,27 @@ pub(crate) fn lower_bound(loads: &[i64], sizes: &[usize]) -> i64 {
     mean.max(around_heaviest).max(beside_last_node)
 }
 
-/// The node of each item: heaviest first, and then exchanges with the heaviest node.
+/// The node of each item: heaviest first, and then exchanges with the heaviest node. Where those
+/// are slow to get near the bound, an exact cover is tried.
 pub(crate) fn balance(loads: &[i64], sizes: &[usize], work: u64) -> Vec<u32> {
-    let bound = lower_bound(loads, sizes);
     let mut nodes = Nodes::heaviest_first(loads, sizes);
-    let mut rng = Rng::with_seed(0);
-    let is_done = |nodes: &Nodes| {
-        let above = nodes.heaviest().0 - bound;
-        let budget = if above <= bound / GOOD {
-            work / 8
-        } else {
-            work
-        };
-        above <= bound / CLOSE_ENOUGH || nodes.work >= budget
-    };
     // Pairs cannot do better than the heaviest with the lightest.
-    while sizes.len() > 1 && sizes[0] > 2 && !is_done(&nodes) {
-        if !nodes.relieve_heaviest(&mut rng) && !nodes.repack_heaviest(&mut rng) {
-            nodes.stir(&mut rng);
-        }
+    if sizes.len() < 2 || sizes[0] <= 2 {
+        return nodes.node_of();
     }
-    let mut node_of = vec![0; loads.len()];
-    for (node, members) in (0..).zip(&nodes.members) {
-        for &item in members {
-            node_of[item] = node;
+    let (bound, mut rng) = (lower_bound(loads, sizes), Rng::with_seed(0));
+    let above = |part: i64| bound + bound / part;
+    nodes.lighten(above(CLOSE_ENOUGH), work / 8, &mut rng);
+    if nodes.heaviest().0 > above(GOOD) {
+        let windows = WINDOWS.map(|part| bound - bound / part..=above(part));
+        let covered = windows
+            .into_iter()
+            .filter(|window| *window.end() < nodes.heaviest().0)
+            .find_map(|window| cover(loads, sizes, window, work / 2));
+        if let Some(node_of) = covered {
+            return node_of;
         }
+        nodes.lighten(above(GOOD), work, &mut rng);
     }
-    node_of
+    nodes.node_of()
 }

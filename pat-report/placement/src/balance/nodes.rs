@@ -16,10 +16,10 @@ type Set = (i64, [u32; 4]);
 
 pub(super) struct Nodes<'a> {
     loads: &'a [i64],
-    pub(super) members: Vec<Vec<usize>>,
+    members: Vec<Vec<usize>>,
     sums: Vec<i64>,
     by_sum: BTreeSet<(i64, usize)>,
-    pub(super) work: u64,
+    work: u64,
 }
 
 impl<'a> Nodes<'a> {
@@ -55,6 +55,25 @@ impl<'a> Nodes<'a> {
 
     pub(super) fn heaviest(&self) -> (i64, usize) {
         *self.by_sum.last().expect("there are nodes")
+    }
+
+    pub(super) fn node_of(&self) -> Vec<u32> {
+        let mut node_of = vec![0; self.loads.len()];
+        for (node, members) in (0..).zip(&self.members) {
+            for &item in members {
+                node_of[item] = node;
+            }
+        }
+        node_of
+    }
+
+    /// Goes on until no node is heavier than `goal`, or all work so far reaches `budget`.
+    pub(super) fn lighten(&mut self, goal: i64, budget: u64, rng: &mut Rng) {
+        while self.heaviest().0 > goal && self.work < budget {
+            if !self.relieve_heaviest(rng) && !self.repack_heaviest(rng) {
+                self.stir(rng);
+            }
+        }
     }
 
     /// All sets of `count` items of a node, by rising load; none if they are too many.
@@ -111,7 +130,7 @@ impl<'a> Nodes<'a> {
 
     /// Evens the heaviest node out with a lighter one, by as few items as do. The lightest nodes
     /// are often all alike, so a few others are tried before all.
-    pub(super) fn relieve_heaviest(&mut self, rng: &mut Rng) -> bool {
+    fn relieve_heaviest(&mut self, rng: &mut Rng) -> bool {
         const SAMPLED: usize = 24;
         let nodes = self.sums.len() as u32;
         let mut random = || rng.u32(..nodes) as usize;
@@ -151,7 +170,7 @@ impl<'a> Nodes<'a> {
     }
 
     /// Fills the heaviest node and a few random others anew, if all can then be lighter than it is.
-    pub(super) fn repack_heaviest(&mut self, rng: &mut Rng) -> bool {
+    fn repack_heaviest(&mut self, rng: &mut Rng) -> bool {
         const STEPS: u64 = 5000;
         let (top, heaviest) = self.heaviest();
         let others = (0..MAX_ITEMS).map(|_| rng.u32(..self.members.len() as u32) as usize);
@@ -189,7 +208,7 @@ impl<'a> Nodes<'a> {
     }
 
     /// Leaves a dead end by random exchanges that make no node heavier than the heaviest.
-    pub(super) fn stir(&mut self, rng: &mut Rng) {
+    fn stir(&mut self, rng: &mut Rng) {
         let nodes = self.members.len() as u32;
         for _ in 0..2 * nodes {
             let top = self.heaviest().0;

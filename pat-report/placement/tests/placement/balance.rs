@@ -49,12 +49,37 @@ proptest! {
 }
 
 /// Each node's total is cut at random into its ranks' loads, so a perfect order exists.
+fn hidden_balance(sizes: &[usize]) -> Vec<f64> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut loads = Vec::new();
+    for &size in sizes {
+        let cuts = (1..size)
+            .map(|_| rng.f64())
+            .chain([0.0, 1.0])
+            .sorted_by(f64::total_cmp);
+        loads.extend(cuts.tuple_windows().map(|(low, high)| high - low));
+    }
+    rng.shuffle(&mut loads);
+    loads
+}
+
+#[test]
+fn a_short_last_node_does_not_hide_a_perfect_balance() {
+    for last in [1, 2] {
+        let loads = hidden_balance(&[vec![3; 30], vec![last]].concat());
+        let left = imbalance(&loads, &balanced_order(&loads, 3), 3);
+        assert!(left < 0.05, "{last} on the last node: {left}%");
+    }
+}
+
 #[test]
 fn a_hidden_perfect_balance_is_approached() {
     for (nodes, per_node) in [
         (50, 2),
         (8, 3),
         (12, 3),
+        (30, 3),
+        (60, 3),
         (100, 3),
         (8192, 4),
         (6, 4),
@@ -64,16 +89,7 @@ fn a_hidden_perfect_balance_is_approached() {
         (3, 24),
         (32, 128),
     ] {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let mut loads = Vec::new();
-        for _ in 0..nodes {
-            let cuts = (1..per_node)
-                .map(|_| rng.f64())
-                .chain([0.0, 1.0])
-                .sorted_by(f64::total_cmp);
-            loads.extend(cuts.tuple_windows().map(|(low, high)| high - low));
-        }
-        rng.shuffle(&mut loads);
+        let loads = hidden_balance(&vec![per_node; nodes]);
         let left = imbalance(&loads, &balanced_order(&loads, per_node), per_node);
         assert!(left < 0.05, "{nodes} nodes of {per_node}: {left}%");
     }
