@@ -1,13 +1,14 @@
 /* Four ranks whose best pairs differ by aim: r^2 by bytes, r^1 by messages, and 0 and 1 apart by
- * load. With an argument, more bytes still go to r^3, in a collective. */
+ * load. With an argument, more bytes still pass between r and r^3, in the call that it names. */
 #include <mpi.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LARGE = 1000, SMALL = 10, SMALL_MESSAGES = 20, COLLECTIVE = 5000, REDUCED = 300, PAGES = 4000 };
+enum { LARGE = 1000, SMALL = 10, SMALL_MESSAGES = 20, BULK = 5000, REDUCED = 300, PAGES = 4000 };
 
-static char out[COLLECTIVE], in[COLLECTIVE];
+static char out[2 * BULK], in[2 * BULK];
 
 static void swap(int bytes, int partner) {
     MPI_Sendrecv(out, bytes, MPI_BYTE, partner, 0, in, bytes, MPI_BYTE, partner, 0, MPI_COMM_WORLD,
@@ -25,6 +26,19 @@ static void fault_pages(void) {
     }
 }
 
+static void all_to_all_v(int rank) {
+    int counts[4] = {0}, offsets[4] = {0};
+    counts[rank ^ 3] = BULK;
+    MPI_Alltoallv(out, counts, offsets, MPI_BYTE, in, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static void all_to_all_in_pairs(int rank) {
+    MPI_Comm pair;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == 0 || rank == 3, rank, &pair);
+    MPI_Alltoall(out, BULK, MPI_BYTE, in, BULK, MPI_BYTE, pair);
+    MPI_Comm_free(&pair);
+}
+
 int main(int argc, char **argv) {
     int rank;
     MPI_Init(&argc, &argv);
@@ -36,11 +50,10 @@ int main(int argc, char **argv) {
     swap(LARGE, rank ^ 2);
     for (int message = 0; message < SMALL_MESSAGES; message++)
         swap(SMALL, rank ^ 1);
-    if (argc > 1) {
-        int counts[4] = {0}, offsets[4] = {0};
-        counts[rank ^ 3] = COLLECTIVE;
-        MPI_Alltoallv(out, counts, offsets, MPI_BYTE, in, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
-    }
+    if (argc > 1 && strcmp(argv[1], "alltoallv") == 0)
+        all_to_all_v(rank);
+    else if (argc > 1 && strcmp(argv[1], "alltoall") == 0)
+        all_to_all_in_pairs(rank);
     MPI_Allreduce(out, in, REDUCED, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
     return MPI_Finalize();
 }

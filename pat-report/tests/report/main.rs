@@ -13,5 +13,6 @@ mod options;
 mod partial;
 mod properties;
 mod published;
+mod rank_order;
 mod tables;
 mod threads;

@@ -12,6 +12,9 @@ use super::call::Meter;
 use super::communicators;
 use super::library::Communicator;
 
+/// `MPI_Alltoall` among more ranks is not counted by receiver, since each of them costs memory.
+const MAX_EQUAL_PARTNERS: usize = 1024;
+
 /// The sizes of the blocks in one buffer of a collective.
 #[derive(Clone, Copy)]
 pub(super) enum Blocks {
@@ -81,12 +84,15 @@ impl Meter<'_> {
         // SAFETY: the caller's promise; there is a block for each peer.
         unsafe {
             let comm = self.library.communicator(comm);
+            let peers = comm.peers();
             match blocks {
-                // The same to all says nothing of placement, and would cost memory for every rank.
-                Blocks::Equal(..) => {
-                    self.count_message(Traffic::COLLECTIVE, self.sum(blocks, comm.peers()))
+                // The same to the whole job says nothing of placement; to one row of a grid, it does.
+                Blocks::Equal(..)
+                    if peers > MAX_EQUAL_PARTNERS || peers == self.library.world().size() =>
+                {
+                    self.count_message(Traffic::COLLECTIVE, self.sum(blocks, peers))
                 }
-                _ => self.to_each(blocks, comm, 0..comm.peers() as i32),
+                _ => self.to_each(blocks, comm, 0..peers as i32),
             }
         }
     }

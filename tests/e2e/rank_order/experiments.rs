@@ -61,13 +61,21 @@ fn each_aim_gets_its_own_order() {
 
 #[test]
 fn collectives_with_known_receivers_count() {
+    // A rank sends 1,200 bytes point to point and 300 in MPI_Allreduce. MPI_Alltoallv adds 5,000,
+    // and MPI_Alltoall as many again for the rank itself, which no order changes.
+    let calls = [("alltoallv", "95.3%"), ("alltoall", "97.3%")];
     for mpi in Mpi::each() {
-        let sandbox = measured(mpi, &["collective"]);
-        tables(&sandbox, "mpi_sm_rank_order", "").assert_says("covers 95.3%");
-        assert_eq!(
-            nodes(&sandbox, "MPICH_RANK_ORDER.Grid", 2),
-            [[0, 3], [1, 2]]
-        );
+        for (call, covered) in calls {
+            let sandbox = measured(mpi, &[call]);
+            let tables = tables(&sandbox, "mpi_sm_rank_order", "");
+            tables.assert_says(&format!("covers {covered}"));
+            tables.assert_says("19.4% point to point, 80.6% in collectives.");
+            assert_eq!(tables.cells("", "SMP", "off_node_bytes"), "24000");
+            assert_eq!(
+                nodes(&sandbox, "MPICH_RANK_ORDER.Grid", 2),
+                [[0, 3], [1, 2]]
+            );
+        }
     }
 }
 

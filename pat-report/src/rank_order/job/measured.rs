@@ -1,12 +1,12 @@
 //! The job that an experiment measured.
 
 use anyhow::{Result, bail, ensure};
-use pat_format::records::Partner;
-use pat_placement::{Matrix, Placement};
+use pat_placement::Placement;
 
+use super::traffic::{composition, coverage, matrix, why_no_matrix};
 use super::{Job, Load, Run};
 use crate::engine::{Selection, Stat};
-use crate::experiment::{Experiment, Group, PathId, Rank};
+use crate::experiment::{Group, PathId, Rank};
 use crate::query::View;
 use crate::rank_order::comparison::Aim;
 use crate::rank_order::options::Options;
@@ -47,6 +47,7 @@ pub(super) fn job(request: &Request, options: &Options, aim: Aim) -> Result<Job>
                 .by_messages
                 .then(|| matrix(experiment, |partner| partner.messages));
             job.notes.extend(coverage(experiment));
+            job.notes.extend(composition(experiment));
         }
     }
     Ok(job)
@@ -134,62 +135,4 @@ fn load(user: &Selection<'_>, metric: Option<&str>) -> Result<Load> {
         name: name.clone(),
         by_rank: user.ranks.iter().map(of_rank).collect::<Result<_>>()?,
     })
-}
-
-fn why_no_matrix(experiment: &Experiment) -> Option<String> {
-    let uncounted = experiment
-        .ranks
-        .iter()
-        .filter(|rank| !rank.counts_messages());
-    let uncounted: Vec<u32> = uncounted.map(|rank| rank.number).collect();
-    let of_some = || {
-        (!uncounted.is_empty())
-            .then(|| format!("What {} sent is not known.", words::pes(uncounted)))
-    };
-    experiment
-        .why_no_messages()
-        .map(String::from)
-        .or_else(of_some)
-}
-
-/// Every kind of traffic counts whose receiver is known.
-fn matrix(experiment: &Experiment, amount: fn(&Partner) -> u64) -> Matrix {
-    let entries = experiment.ranks.iter().flat_map(|rank| {
-        partners(rank, experiment).map(move |partner| {
-            let (from, to) = rank.ends(partner);
-            (from, to, amount(partner) as f64)
-        })
-    });
-    Matrix::new(experiment.ranks.len(), entries)
-}
-
-fn partners<'a>(
-    rank: &'a Rank,
-    experiment: &Experiment,
-) -> impl Iterator<Item = &'a Partner> + use<'a> {
-    let size = experiment.size;
-    rank.partners()
-        .into_iter()
-        .flatten()
-        .filter(move |partner| partner.rank < size)
-}
-
-fn coverage(experiment: &Experiment) -> Option<String> {
-    let paired = experiment
-        .ranks
-        .iter()
-        .flat_map(|rank| partners(rank, experiment));
-    let paired = paired.fold(0.0, |sum, partner| sum + partner.bytes as f64);
-    let threads = experiment.ranks.iter().flat_map(|rank| &rank.threads);
-    let sent = threads
-        .flat_map(|thread| &thread.messages)
-        .fold(0.0, |sum, sent| sum + sent.bytes as f64);
-    if sent <= paired {
-        return (sent > 0.0).then(|| "The matrix covers all bytes that the job sent.".into());
-    }
-    Some(format!(
-        "The matrix covers {:.1}% of the bytes that the job sent. The rest have no known receiver, as \
-         in MPI_Allreduce, whose route the MPI library chooses.",
-        (1000.0 * paired / sent).floor() / 10.0
-    ))
 }

@@ -1,6 +1,7 @@
 //! What is known of the job to order, from an experiment or from text files.
 
 mod measured;
+mod traffic;
 
 use std::path::{Path, PathBuf};
 
