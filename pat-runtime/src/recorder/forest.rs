@@ -4,6 +4,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pat_counters::Plan;
+use pat_format::counters::CounterSetup;
 
 use super::counting::{Counting, SharedCounters};
 use super::cursor::Cursor;
@@ -37,6 +38,10 @@ impl Forest {
 
     pub(crate) fn trees(&self) -> impl Iterator<Item = &'static Tree> + use<> {
         self.trees.iter()
+    }
+
+    pub(super) fn counter_setup(&self) -> Option<&'static CounterSetup> {
+        self.plan.map(Plan::setup)
     }
 
     /// Whether a probe has nothing to read but the CPU's clock.

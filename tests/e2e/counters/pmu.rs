@@ -30,7 +30,7 @@ fn an_arm_pmu_gives_a_loops_instructions_once_the_overhead_is_subtracted() {
     let overheads = [1, 0].map(|user_access| {
         let (sandbox, warnings) = emulate(&format!(
             "echo {user_access} >/proc/sys/kernel/perf_user_access
-             PAT_RT_HWPC=PAPI_TOT_CYC,PAPI_TOT_INS counted loops 1000000 500"
+             PAT_RT_HWPC=PAPI_TOT_CYC,PAPI_TOT_INS counted loops 1000000 1000 500"
         ));
         assert_eq!(warnings, [""; 0]);
         let [net, raw] = ["", "-s overhead=include"].map(|options| sandbox.report(options));
@@ -55,19 +55,22 @@ fn an_arm_pmu_gives_a_loops_instructions_once_the_overhead_is_subtracted() {
 #[ignore = "sets up QEMU, as root"]
 fn more_events_than_an_arm_pmu_has_counters_are_estimated_or_dropped() {
     // Raw events open whether or not QEMU counts them.
-    let others = (1..=9).map(|it| format!("r10{it},")).collect::<String>();
+    let others = (101..=121).map(|it| format!("r{it},")).collect::<String>();
     let events = format!("PAT_RT_HWPC={INSTRUCTIONS},{others}");
-    let (sandbox, warnings) = emulate(&format!("{events} counted loops 40000000 1"));
+    let (sandbox, warnings) = emulate(&format!("{events} counted loops 60000000 10000 500"));
     assert_eq!(warnings, [""; 0]);
     let report = sandbox.report("");
-    assert_near(&report, "long", INSTRUCTIONS, 16e7, 0.01);
+    assert_near(&report, "long", INSTRUCTIONS, 24e7, 0.01);
+    // Its group is not the first to run, and must have its overhead measured all the same.
+    assert_near(&report, "short", INSTRUCTIONS, 2e7, 0.02);
     let coverage = &report.row("USER / long")["coverage"][INSTRUCTIONS];
-    assert!((0.4..0.6).contains(&coverage.as_f64().unwrap()));
+    assert!((0.2..0.3).contains(&coverage.as_f64().unwrap()));
     assert!(sandbox.pat_report("").stdout.contains("(est. from "));
 
-    let (sandbox, warnings) = emulate(&format!("PAT_RT_HWPC_MPX=0 {events} counted loops 1 1"));
-    let dropped = "PAPI_TOT_INS, r101, r102, r103 not counted: later events took all counters";
-    assert!(warnings[0].starts_with(dropped), "{warnings:?}");
+    let (sandbox, warnings) = emulate(&format!("PAT_RT_HWPC_MPX=0 {events} counted loops 1 1 1"));
+    let (names, cause) = warnings[0].split_once(" not counted: ").unwrap();
+    assert!(names.starts_with("PAPI_TOT_INS, r101") && names.ends_with("r115"));
+    assert!(cause.starts_with("later events took all counters"));
     assert!(sandbox.report("").row("USER / long")["counters"][INSTRUCTIONS].is_null());
 }
 
@@ -80,7 +83,8 @@ fn this_machine_gives_the_known_counts_or_says_why_it_cannot() {
         ("PAPI_DP_OPS", 2.0),
     ];
     for (event, per_turn) in per_turn {
-        let (sandbox, outcome) = count(&format!("{event},page-faults"), "loops 50000000 50000");
+        let (sandbox, outcome) =
+            count(&format!("{event},page-faults"), "loops 50000000 1000 50000");
         let report = sandbox.report("");
         let offer = &pat_avail(&format!("-e {event}"))["request"]["events"][0];
         if offer["available"] == true {

@@ -13,7 +13,7 @@ use crate::MAX_WORDS;
 /// For so many nanoseconds after a check, the leader's number is taken to be still ours. A check
 /// costs half as much as a read. No program closes a number and opens its way back up to it in
 /// this time, and a read between the two fails and ends all reading.
-const TRUSTED_FOR: u64 = 20_000;
+const TRUSTED_FOR: u64 = 50_000;
 
 pub(super) struct PerfGroup {
     /// One for each counter, or none if they cannot be read in user space.

@@ -93,8 +93,8 @@ fn short(count: u64) {
 
 #[pat_region(name = "caller")]
 #[inline(never)]
-fn caller(count: u64) {
-    for _ in 0..1000 {
+fn caller(calls: u64, count: u64) {
+    for _ in 0..calls {
         turns(count);
         short(count);
     }
@@ -179,7 +179,7 @@ fn main() {
         "breakpoints" => breakpoints(),
         "loops" => {
             long(number(2));
-            caller(number(3));
+            caller(number(3), number(4));
         }
         "crowd" => crowd(number(2) as usize),
         "empty" => {
