@@ -12,6 +12,7 @@ pub(super) struct Abi {
     pub(super) comm_null: Handle,
     pub(super) byte: Handle,
     pub(super) bitwise_and: Handle,
+    pub(super) no_op: Handle,
     pub(super) in_place: usize,
     pub(super) proc_null: c_int,
     pub(super) cartesian: c_int,
@@ -24,7 +25,7 @@ const MPICH_FAMILY: [&str; 3] = ["MPICH", "Intel(R) MPI", "MVAPICH"];
 impl Abi {
     pub(super) fn detect(library_version: &str) -> Option<Self> {
         if has_standard_abi() {
-            return None;
+            return Some(Self::standard());
         }
         let is_mpich = MPICH_FAMILY
             .iter()
@@ -36,6 +37,21 @@ impl Abi {
         }
     }
 
+    fn standard() -> Self {
+        Self {
+            has_int_handles: false,
+            comm_world: Handle(0x101),
+            comm_null: Handle(0x100),
+            byte: Handle(0x247),
+            bitwise_and: Handle(0x28),
+            no_op: Handle(0x3d),
+            in_place: 1,
+            proc_null: -3,
+            cartesian: 211,
+            graph: 212,
+        }
+    }
+
     fn mpich() -> Self {
         Self {
             has_int_handles: true,
@@ -43,6 +59,7 @@ impl Abi {
             comm_null: Handle(0x0400_0000),
             byte: Handle(0x4c00_010d),
             bitwise_and: Handle(0x5800_0006),
+            no_op: Handle(0x5800_000e),
             in_place: usize::MAX,
             proc_null: -1,
             cartesian: 2,
@@ -58,6 +75,7 @@ impl Abi {
             comm_null: object(c"ompi_mpi_comm_null")?,
             byte: object(c"ompi_mpi_byte")?,
             bitwise_and: object(c"ompi_mpi_op_band")?,
+            no_op: object(c"ompi_mpi_op_no_op")?,
             in_place: 1,
             proc_null: -2,
             cartesian: 1,

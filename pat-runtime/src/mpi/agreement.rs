@@ -7,7 +7,7 @@
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-use super::library::Communicator;
+use super::communicator::Communicator;
 use crate::run::launcher::{self, Job, Key};
 use crate::run::{self, settings};
 

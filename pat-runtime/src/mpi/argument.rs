@@ -14,10 +14,15 @@ impl Argument {
         self.0 as c_int
     }
 
-    /// A count of elements; 0 if it is negative.
+    /// A count of elements, which is an `MPI_Count` if large and else an `int`; 0 if it is negative.
     #[inline]
-    pub(super) fn count(self) -> u64 {
-        u64::try_from(self.int()).unwrap_or(0)
+    pub(super) fn count(self, is_large: bool) -> u64 {
+        let count = if is_large {
+            self.0 as i64
+        } else {
+            self.int().into()
+        };
+        u64::try_from(count).unwrap_or(0)
     }
 
     /// # Safety
@@ -34,9 +39,16 @@ impl Argument {
 
     /// # Safety
     /// This must point to more than `index` counts.
-    pub(super) unsafe fn count_at(self, index: usize) -> u64 {
+    pub(super) unsafe fn count_at(self, index: usize, is_large: bool) -> u64 {
         // SAFETY: the caller's promise.
-        u64::try_from(unsafe { self.element::<c_int>(index) }).unwrap_or(0)
+        let count = unsafe {
+            if is_large {
+                self.element(index)
+            } else {
+                self.element::<c_int>(index) as usize
+            }
+        };
+        Self(count).count(is_large)
     }
 }
 

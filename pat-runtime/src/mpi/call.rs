@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 
-use pat_format::records::{NodeKind, Traffic};
+use pat_format::records::NodeKind;
 
 use super::argument::Argument;
 use super::library::{LIBRARY, Library};
+use super::meter::{Meter, Sink};
 use super::symbols::Next;
-use super::{communicators, lifecycle};
+use super::wrapper::Arrival;
+use super::{cache, lifecycle};
 use crate::recorder::{Entry, Local, site::Site};
 use crate::run::{self, Role};
 
@@ -15,12 +17,12 @@ use crate::run::{self, Role};
 pub(super) struct Function {
     site: Site,
     sync_site: Site,
-    /// For `MPI_X`, and for `PMPI_X`.
-    pub(super) next: [Next; 2],
+    /// For each form; see [`Arrival`].
+    pub(super) next: [Next; 4],
 }
 
 impl Function {
-    pub(super) const fn new(name: &'static str, next: [Next; 2]) -> Self {
+    pub(super) const fn new(name: &'static str, next: [Next; 4]) -> Self {
         let (site, sync_site) = (
             Site::named(NodeKind::MPI, name),
             Site::named(NodeKind::MPI_SYNC, name),
@@ -37,8 +39,11 @@ impl Function {
 pub(crate) struct ThreadState {
     /// Set during a call, so that the library's calls to itself are not counted.
     is_in_call: Cell<bool>,
-    /// What a follower saw as the return address of the call that it is passing on; else 0.
+    /// What a follower or a Fortran binding saw as the return address of the call that it is
+    /// passing on; else 0.
     call_site: Cell<usize>,
+    /// The function that the Fortran binding is for. It may return without calling it.
+    expected: Cell<Option<&'static Function>>,
 }
 
 impl ThreadState {
@@ -46,11 +51,30 @@ impl ThreadState {
         Self {
             is_in_call: Cell::new(false),
             call_site: Cell::new(0),
+            expected: Cell::new(None),
         }
     }
 
     pub(crate) fn set_call_site(&self, return_address: usize) {
+        // An annotated program's wrappers lie between a Fortran binding and ours.
+        if self.expected.get().is_none() {
+            self.call_site.set(return_address);
+        }
+    }
+
+    #[cfg(feature = "preload")]
+    pub(super) fn set_fortran_call(&self, function: &'static Function, return_address: usize) {
         self.call_site.set(return_address);
+        self.expected.set(Some(function));
+    }
+
+    #[inline(always)]
+    fn take_call_site(&self, function: &Function) -> Option<usize> {
+        let call_site = Some(self.call_site.take()).filter(|&address| address != 0)?;
+        self.expected
+            .take()
+            .is_none_or(|it| std::ptr::eq(it, function))
+            .then_some(call_site)
     }
 }
 
@@ -60,6 +84,7 @@ pub(super) struct Call<'a> {
     local: &'a Local,
     function: &'static Function,
     return_address: usize,
+    is_large: bool,
     is_recorded: bool,
 }
 
@@ -69,22 +94,21 @@ impl<'a> Call<'a> {
     pub(super) fn begin(
         local: &'a Local,
         function: &'static Function,
-        return_address: usize,
+        arrival: Arrival,
     ) -> Option<Self> {
-        let forwarded = local.mpi.call_site.take();
+        let return_address = local
+            .mpi
+            .take_call_site(function)
+            .unwrap_or(arrival.return_address());
         if local.mpi.is_in_call.get() || !local.has_fast_cursor() && is_follower(return_address) {
             return None;
         }
         local.mpi.is_in_call.set(true);
-        let return_address = if forwarded == 0 {
-            return_address
-        } else {
-            forwarded
-        };
         Some(Self {
             local,
             function,
             return_address,
+            is_large: arrival.is_large(),
             is_recorded: false,
         })
     }
@@ -118,7 +142,7 @@ impl<'a> Call<'a> {
         // SAFETY: the program is about to use it in the same way.
         let comm = unsafe { library.communicator(comm) };
         // Another job may not be measured, or may have decided otherwise.
-        if communicators::is_within_world(comm) {
+        if cache::is_within_world(comm) {
             let _errno = crate::os::KeepErrno::new();
             let site = &self.function.sync_site;
             let is_recorded = self.local.enter(site, self.return_address, Entry::Call);
@@ -129,13 +153,17 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The means to count what this call sent, if it is recorded and the ABI is known.
+    /// The means to count what this call sent, if the process records and the ABI is known.
     #[inline(always)]
     pub(super) fn meter(&self) -> Option<Meter<'_>> {
-        let library = LIBRARY.get().filter(|_| self.is_recorded)?;
+        let sink = match self.is_recorded {
+            true => Sink::Tree(self.local),
+            false => run::session().and(Some(Sink::Nowhere))?,
+        };
         Some(Meter {
-            library,
-            local: self.local,
+            library: LIBRARY.get()?,
+            is_large: self.is_large,
+            sink,
         })
     }
 }
@@ -157,37 +185,4 @@ fn is_follower(return_address: usize) -> bool {
     };
     (leader.set_call_site)(return_address);
     true
-}
-
-/// Counts the traffic of a call that has succeeded.
-///
-/// Its unsafe methods all ask the same: each argument must be the one of that name in that call.
-#[derive(Clone, Copy)]
-pub(super) struct Meter<'a> {
-    pub(super) library: &'static Library,
-    local: &'a Local,
-}
-
-impl Meter<'_> {
-    #[inline]
-    pub(super) unsafe fn bytes(self, count: Argument, datatype: Argument) -> u64 {
-        // SAFETY: the call has just used the type.
-        unsafe {
-            self.library
-                .bytes(count.count(), self.library.abi.handle(datatype))
-        }
-    }
-
-    #[inline]
-    pub(super) fn count_message(self, traffic: Traffic, bytes: u64) {
-        self.local.count_message(traffic, bytes);
-    }
-
-    /// `receiver` is a world rank, or `None` for a process of another job.
-    #[inline]
-    pub(super) fn count_for_partner(self, receiver: Option<u32>, traffic: Traffic, bytes: u64) {
-        if let Some(receiver) = receiver {
-            self.local.count_for_partner(receiver, traffic, bytes);
-        }
-    }
 }

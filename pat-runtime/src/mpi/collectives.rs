@@ -8,9 +8,9 @@
 use pat_format::records::Traffic;
 
 use super::argument::{Argument, Handle};
-use super::call::Meter;
-use super::communicators;
-use super::library::Communicator;
+use super::cache;
+use super::communicator::Communicator;
+use super::meter::Meter;
 
 /// `MPI_Alltoall` among more ranks is not counted by receiver, since each of them costs memory.
 const MAX_EQUAL_PARTNERS: usize = 1024;
@@ -101,11 +101,7 @@ impl Meter<'_> {
         // SAFETY: the caller's promise; there is a block for each neighbour.
         unsafe {
             let comm = self.library.communicator(comm);
-            self.to_each(
-                blocks,
-                comm,
-                communicators::neighbours(comm).iter().copied(),
-            );
+            self.to_each(blocks, comm, cache::neighbours(comm).iter().copied());
         }
     }
 
@@ -122,7 +118,7 @@ impl Meter<'_> {
             if bytes > 0 {
                 total = total.saturating_add(bytes);
                 self.count_for_partner(
-                    communicators::world_rank(comm, receiver),
+                    cache::world_rank(comm, receiver),
                     Traffic::COLLECTIVE,
                     bytes,
                 );
@@ -145,11 +141,16 @@ impl Meter<'_> {
         // SAFETY: the call has just used this element of each array, and the type with it.
         unsafe {
             let (count, datatype): (u64, Handle) = match blocks {
-                Blocks::Equal(count, datatype) => (count.count(), abi.handle(datatype)),
-                Blocks::Counted(counts, datatype) => (counts.count_at(index), abi.handle(datatype)),
-                Blocks::Typed(counts, types) => {
-                    (counts.count_at(index), abi.handle_at(types, index))
+                Blocks::Equal(count, datatype) => {
+                    (count.count(self.is_large), abi.handle(datatype))
                 }
+                Blocks::Counted(counts, datatype) => {
+                    (counts.count_at(index, self.is_large), abi.handle(datatype))
+                }
+                Blocks::Typed(counts, types) => (
+                    counts.count_at(index, self.is_large),
+                    abi.handle_at(types, index),
+                ),
             };
             self.library.bytes(count, datatype)
         }

@@ -1,5 +1,6 @@
 //! What happens as MPI starts and ends.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pat_format::records::{Cause, Mpi, Rank};
@@ -7,8 +8,10 @@ use pat_format::records::{Cause, Mpi, Rank};
 use super::agreement::Proposal;
 use super::argument::Argument;
 use super::call::Call;
-use super::communicators;
-use super::library::{self, LIBRARY, Library};
+use super::group::{self, Group, HAS_COMM_WORLD};
+use super::library::{self, LIBRARY, Library, answer};
+use super::symbols::{self, Symbol};
+use super::{absent, cache};
 use crate::recorder::Local;
 use crate::run::{self, notes};
 
@@ -21,66 +24,163 @@ pub(super) fn library_if_synchronizing() -> Option<&'static Library> {
         .then(|| LIBRARY.get())?
 }
 
+fn unrecorded<R>(job: impl FnOnce() -> R) -> R {
+    Local::with(|local| local.unrecorded(job))
+}
+
 pub(super) fn before_init() -> Proposal {
-    Local::with(|local| local.unrecorded(Proposal::make))
+    unrecorded(absent::hide_wrappers_without_a_function);
+    unrecorded(Proposal::make)
 }
 
 /// Call it once `MPI_Init` has succeeded.
 pub(super) fn after_init(proposal: Proposal) {
-    Local::with(|local| local.unrecorded(|| join_the_job(proposal)));
+    unrecorded(|| {
+        // A serial stand-in may have answered, while a real library is loaded and not started.
+        join_the_job(is_initialized(), |library| {
+            HAS_COMM_WORLD.store(true, Ordering::Release);
+            if library.was_spawned() {
+                cache::expect_other_jobs();
+            }
+            let world = library.world();
+            let outcome = proposal.settle(
+                world,
+                run::session().map_or_else(run::random_id, |it| it.id.0),
+            );
+            IS_SYNCHRONIZING.store(outcome.sync, Ordering::Relaxed);
+            outcome.refusal.inspect(|&why| notes::add(why.into()));
+            Some((outcome.run_key, world.rank() as u32, world.size() as u32))
+        });
+    });
 }
 
-fn join_the_job(proposal: Proposal) {
-    let session = run::session();
-    let version = library::version().unwrap_or_else(|| "an unnamed MPI".into());
-    let library = Library::find(&version).map(|found| LIBRARY.get_or_init(|| found));
-    if let Some(library) = library {
-        if library.was_spawned() {
-            communicators::expect_other_jobs();
-        }
-        let world = library.world();
-        let outcome = proposal.settle(world, session.map_or_else(run::random_id, |it| it.id.0));
-        IS_SYNCHRONIZING.store(outcome.sync, Ordering::Relaxed);
-        outcome.refusal.inspect(|&why| notes::add(why.into()));
-        let (rank, size) = (world.rank() as u32, world.size() as u32);
-        session.inspect(|it| {
-            it.settle(Rank {
-                run_key: outcome.run_key,
+/// A session starts with no word between ranks, so it brings neither sync barriers nor a new key.
+///
+/// # Safety
+/// `session` must point to a session that has just started.
+pub(super) unsafe fn after_session_init(session: Argument) {
+    unrecorded(|| {
+        absent::hide_wrappers_without_a_function();
+        join_the_job(true, |library| {
+            // SAFETY: the caller's promise.
+            group::sessions().push(unsafe { library.abi.handle_at(session, 0) });
+            let (rank, size) = Group::world(library)?.place();
+            Some((
+                run::session()?.destination.get()?.rank.run_key.clone(),
                 rank,
                 size,
-                from_mpi: true,
-            })
+            ))
         });
-    } else {
+    });
+}
+
+/// `place` gives the run's key, the rank and the size.
+fn join_the_job(
+    has_started: bool,
+    place: impl FnOnce(&'static Library) -> Option<(String, u32, u32)>,
+) {
+    let version = library::version().unwrap_or_else(|| "an unnamed MPI".into());
+    let library = Library::find(&version)
+        .filter(|_| has_started)
+        .map(|found| LIBRARY.get_or_init(|| found));
+    if library.is_none() {
         notes::add(format!(
             "MPI calls are timed, but messages, bytes and waits before collectives are missing: \
              the ABI of {version} is not known"
         ));
     }
-    if let Some(session) = session {
-        let _ = session.mpi.set(Mpi {
-            library: version.into(),
-            counts_messages: library.is_some(),
-            sync: IS_SYNCHRONIZING.load(Ordering::Relaxed),
-            initialized_at: session.forest.clock.now(),
-            finalized_at: None,
+    let place = library.and_then(place);
+    let Some(session) = run::session() else {
+        return;
+    };
+    if let Some((run_key, rank, size)) = place {
+        session.settle(Rank {
+            run_key,
+            rank,
+            size,
+            from_mpi: true,
         });
-        session.announce_problems();
     }
+    session.finalized_at.store(0, Ordering::Relaxed);
+    session.mpi.set(Box::leak(Box::new(Mpi {
+        library: version.into(),
+        counts_messages: library.is_some(),
+        sync: IS_SYNCHRONIZING.load(Ordering::Relaxed)
+            || session.mpi.get().is_some_and(|it| it.sync),
+        initialized_at: session
+            .mpi
+            .get()
+            .map_or_else(|| session.forest.clock.now(), |it| it.initialized_at),
+        finalized_at: None,
+    })));
+    session.announce_problems();
 }
 
 pub(super) fn before_finalize(call: &Call<'_>) {
-    if let Some(session) = run::session() {
-        let _ = session.finalized_at.set(session.forest.clock.now());
-    }
+    mark_the_end();
     if let Some(library) = LIBRARY.get() {
         // SAFETY: `MPI_Finalize` is collective over the world.
         unsafe { call.synchronize(Argument(library.abi.comm_world.0)) };
     }
     IS_SYNCHRONIZING.store(false, Ordering::Relaxed);
+    HAS_COMM_WORLD.store(false, Ordering::Release);
+}
+
+/// # Safety
+/// `session` must be null or point to a session.
+pub(super) unsafe fn before_session_finalize(session: Argument) {
+    cache::forget_all();
+    if let Some(library) = LIBRARY.get().filter(|_| session.0 != 0) {
+        // SAFETY: the caller's promise.
+        let ending = unsafe { library.abi.handle_at(session, 0) };
+        let mut sessions = group::sessions();
+        sessions.retain(|&live| live != ending);
+        if sessions.is_empty() && !HAS_COMM_WORLD.load(Ordering::Acquire) {
+            mark_the_end();
+        }
+    }
+}
+
+fn mark_the_end() {
+    run::session().inspect(|it| {
+        it.finalized_at
+            .store(it.forest.clock.now(), Ordering::Relaxed)
+    });
 }
 
 /// The library ends the process without running its exit handlers.
 pub(super) fn before_abort(code: Argument) {
     run::session().inspect(|session| session.flush_for_good(Cause::MpiAbort(code.int())));
 }
+
+/// A program that does not link MPI itself exports no wrappers for a library that it loads later.
+pub(crate) fn note_if_unseen() {
+    let has_seen_no_start =
+        run::session().is_some_and(|it| it.destination.get().is_some() && it.mpi.get().is_none());
+    if has_seen_no_start && is_initialized() {
+        notes::add(
+            "MPI calls are missing, since they went past pat; start the program with pat_run"
+                .into(),
+        );
+    }
+}
+
+/// The standard allows this question at any time.
+fn is_initialized() -> bool {
+    type Question = unsafe extern "C" fn(&mut c_int) -> c_int;
+    symbols::function(c"PMPI_Initialized").is_some_and(|function| {
+        // SAFETY: this is the standard's signature.
+        answer(|flag| unsafe { std::mem::transmute::<Symbol, Question>(function)(flag) }) != 0
+    })
+}
+
+// mpi4py asks this as it is imported, before it uses any function that may be absent.
+#[cfg(all(
+    feature = "preload",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+crate::os::detour::detour!("MPI_Get_version", |caller| {
+    static NEXT: symbols::Next = symbols::Next::new("MPI_Get_version\0");
+    unrecorded(absent::hide_wrappers_without_a_function);
+    NEXT.get(caller)
+});

@@ -5,14 +5,21 @@
 //! the call has succeeded, so our questions never raise an error that the program would see.
 
 mod abi;
+mod absent;
 mod agreement;
 mod argument;
+mod cache;
 mod call;
 mod collectives;
-mod communicators;
+mod communicator;
+#[macro_use]
+mod fortran;
+mod group;
 mod library;
 mod lifecycle;
+mod meter;
 mod point_to_point;
+mod requests;
 mod symbols;
 #[macro_use]
 mod wrapper;
@@ -20,4 +27,6 @@ mod wrapper;
 #[cfg(not(target_feature = "crt-static"))]
 mod table;
 
+pub(crate) use absent::hide_wrappers_without_a_function;
 pub(crate) use call::ThreadState;
+pub(crate) use lifecycle::note_if_unseen;

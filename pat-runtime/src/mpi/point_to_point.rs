@@ -1,29 +1,12 @@
-//! Counts point-to-point messages, when their sends start.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Counts messages with one partner, on the side that starts them. The size of a send is exact, so
+//! wildcard receives and ignored statuses change nothing.
 
 use pat_format::records::Traffic;
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::argument::{Argument, Handle};
-use super::call::Meter;
-use super::communicators;
-use super::library::LIBRARY;
-
-#[derive(Clone, Copy)]
-struct Message {
-    /// A world rank, or `None` for a process of another job.
-    receiver: Option<u32>,
-    bytes: u64,
-}
-
-/// What each persistent request sends. Its type and communicator may be freed before it starts.
-static PERSISTENT: Mutex<FxHashMap<Handle, Message>> =
-    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
-
-fn persistent() -> MutexGuard<'static, FxHashMap<Handle, Message>> {
-    PERSISTENT.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use super::argument::Argument;
+use super::cache;
+use super::meter::Meter;
+use super::requests::Receipt;
 
 impl Meter<'_> {
     #[inline]
@@ -33,76 +16,100 @@ impl Meter<'_> {
         datatype: Argument,
         dest: Argument,
         comm: Argument,
-    ) {
+    ) -> Receipt {
         // SAFETY: the caller's promise.
-        if let Some(message) = unsafe { self.message(count, datatype, dest, comm) } {
-            self.count(message);
-        }
+        unsafe { self.send_parts(1, count, datatype, dest, comm) }
     }
 
-    pub(super) unsafe fn prepare_send(
+    /// The partitions make up one message.
+    pub(super) unsafe fn partitioned(
         self,
-        [count, datatype, dest, comm]: [Argument; 4],
-        request: Argument,
-    ) {
-        // SAFETY: the caller's promise; the call has written the request.
-        let (message, request) = unsafe {
-            (
-                self.message(count, datatype, dest, comm),
-                self.library.abi.handle_at(request, 0),
-            )
-        };
-        persistent().extend(message.map(|message| (request, message)));
-    }
-
-    pub(super) unsafe fn start(self, count: u64, requests: Argument) {
-        let persistent = persistent();
-        for index in 0..count as usize {
-            // SAFETY: the call has just used this many requests.
-            let request = unsafe { self.library.abi.handle_at(requests, index) };
-            persistent
-                .get(&request)
-                .inspect(|&&message| self.count(message));
-        }
-    }
-
-    /// `None` for `MPI_PROC_NULL`, to which nothing is sent.
-    #[inline]
-    unsafe fn message(
-        self,
+        partitions: Argument,
         count: Argument,
         datatype: Argument,
         dest: Argument,
         comm: Argument,
-    ) -> Option<Message> {
-        (dest.int() >= 0).then(|| {
-            // SAFETY: the call has just used the communicator and the type.
-            let (comm, bytes) =
-                unsafe { (self.library.communicator(comm), self.bytes(count, datatype)) };
-            Message {
-                receiver: communicators::world_rank(comm, dest.int()),
-                bytes,
-            }
-        })
-    }
-
-    #[inline]
-    fn count(self, Message { receiver, bytes }: Message) {
-        self.count_message(Traffic::POINT_TO_POINT, bytes);
-        self.count_for_partner(receiver, Traffic::POINT_TO_POINT, bytes);
-    }
-}
-
-/// Call it before the request is freed: afterwards another thread may get the same handle.
-///
-/// # Safety
-/// `request` must be null or point to a request.
-pub(super) unsafe fn forget(request: Argument) {
-    if let Some(library) = LIBRARY
-        .get()
-        .filter(|_| request.0 != 0 && crate::run::session().is_some())
-    {
+    ) {
+        let meter = Self {
+            is_large: true,
+            ..self
+        };
         // SAFETY: the caller's promise.
-        persistent().remove(&unsafe { library.abi.handle_at(request, 0) });
+        unsafe { meter.send_parts(partitions.count(false), count, datatype, dest, comm) };
+    }
+
+    #[inline(always)]
+    unsafe fn send_parts(
+        self,
+        parts: u64,
+        count: Argument,
+        datatype: Argument,
+        dest: Argument,
+        comm: Argument,
+    ) -> Receipt {
+        // Nothing goes to `MPI_PROC_NULL`.
+        if dest.int() < 0 {
+            return Receipt::default();
+        }
+        // SAFETY: the call has just used the communicator and the type.
+        let (comm, bytes) =
+            unsafe { (self.library.communicator(comm), self.bytes(count, datatype)) };
+        self.transfer(
+            cache::world_rank(comm, dest.int()),
+            Traffic::POINT_TO_POINT,
+            bytes.saturating_mul(parts),
+        )
+    }
+
+    /// A one-sided call that moves this many elements each way: to the target, and from it.
+    pub(super) unsafe fn access(
+        self,
+        [put, fetched]: [Argument; 2],
+        types: [Argument; 2],
+        target: Argument,
+        window: Argument,
+    ) {
+        if target.int() < 0 {
+            return;
+        }
+        let window = self.library.abi.handle(window);
+        // SAFETY: the call has just used the window and its rank.
+        let partner = unsafe { cache::world_rank_in_window(self.library, window, target.int()) };
+        for (traffic, count, datatype) in [
+            (Traffic::PUT, put, types[0]),
+            (Traffic::GET, fetched, types[1]),
+        ] {
+            if count.count(self.is_large) > 0 {
+                // SAFETY: the call has just used the type.
+                self.transfer(partner, traffic, unsafe { self.bytes(count, datatype) });
+            }
+        }
+    }
+
+    /// With `MPI_NO_OP` nothing is sent, and the arguments for it may be garbage.
+    pub(super) unsafe fn fetch_and_update(
+        self,
+        [put, fetched]: [Argument; 2],
+        types: [Argument; 2],
+        op: Argument,
+        target: Argument,
+        window: Argument,
+    ) {
+        let put = if self.library.abi.handle(op) == self.library.abi.no_op {
+            Argument(0)
+        } else {
+            put
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.access([put, fetched], types, target, window) };
+    }
+
+    #[inline(always)]
+    fn transfer(self, partner: Option<u32>, traffic: Traffic, bytes: u64) -> Receipt {
+        let tallies = [
+            self.count_message(traffic, bytes),
+            self.count_for_partner(partner, traffic, bytes),
+        ];
+        Receipt { tallies, bytes }
     }
 }

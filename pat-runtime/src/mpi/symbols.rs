@@ -1,9 +1,11 @@
 //! Finds the MPI library's own symbols.
 
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::memory::SharedList;
 pub(super) use crate::os::loader::Symbol;
 use crate::os::loader::{self, Object};
 use crate::recorder::Local;
@@ -11,34 +13,40 @@ use crate::run::notes;
 
 /// The definition after ours: the library's, or that of another tool in between.
 pub(super) fn function(name: &CStr) -> Option<Symbol> {
-    loader::next_symbol(name).or_else(|| in_local_library(name))
+    loader::next_symbol(name).or_else(|| in_local_scope(name, is_mpi))
 }
 
 /// An executable may hold its own copy of a library's variable; that is the one in use.
 pub(super) fn data(name: &CStr) -> Option<Symbol> {
-    loader::first_symbol(name).or_else(|| in_local_library(name))
+    loader::first_symbol(name).or_else(|| in_local_scope(name, is_mpi))
 }
 
-/// Python loads MPI with `RTLD_LOCAL`, which hides it from a global search.
-fn in_local_library(name: &CStr) -> Option<Symbol> {
-    let is_mpi = |object: &Object| {
-        let file_name = object.path.as_bytes().rsplit(|&byte| byte == b'/').next();
-        file_name.is_some_and(|name| name.starts_with(b"libmpi"))
-    };
-    let (ours, others): (Vec<_>, Vec<_>) = Object::all()
-        .into_iter()
-        .partition(|it| it.contains((in_local_library as *const ()).addr()));
-    let mut found = others
-        .iter()
-        .filter(|it| is_mpi(it))
-        .filter_map(|it| it.symbol(name));
-    found.find(|symbol| !ours.iter().any(|it| it.contains(symbol.addr().get())))
+fn is_mpi(object: &Object) -> bool {
+    let file_name = object.path.as_bytes().rsplit(|&byte| byte == b'/').next();
+    file_name.is_some_and(|name| name.starts_with(b"libmpi"))
+}
+
+/// Looks in the chosen objects and what they depend on. Python loads its modules with `RTLD_LOCAL`,
+/// which hides their MPI from a global search.
+fn in_local_scope(name: &CStr, is_chosen: impl Fn(&Object) -> bool) -> Option<Symbol> {
+    let all = Object::all();
+    let chosen = all.iter().filter(|it| !it.path.is_empty() && is_chosen(it));
+    chosen
+        .filter_map(|object| object.open()?.symbol(name))
+        .find(|symbol| {
+            let home = all.iter().find(|it| it.contains(symbol.addr().get()));
+            home.filter(|it| !it.is_ours())
+                .inspect(|it| it.keep_loaded())
+                .is_some()
+        })
 }
 
 /// The function that a wrapper passes its call on to, found at the first call.
 pub(super) struct Next {
     name: &'static CStr,
-    address: AtomicPtr<c_void>,
+    global: AtomicPtr<c_void>,
+    /// By the caller's addresses: one module may use real MPI, and another a serial stand-in.
+    local: SharedList<(Range<usize>, usize)>,
 }
 
 impl Next {
@@ -49,26 +57,45 @@ impl Next {
         };
         Self {
             name,
-            address: AtomicPtr::new(ptr::null_mut()),
+            global: AtomicPtr::new(ptr::null_mut()),
+            local: SharedList::new(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn get(&self) -> Symbol {
-        Symbol::new(self.address.load(Ordering::Acquire)).unwrap_or_else(|| self.find())
+    pub(super) fn get(&self, caller: usize) -> Symbol {
+        Symbol::new(self.global.load(Ordering::Acquire)).unwrap_or_else(|| self.get_locally(caller))
     }
 
     #[cold]
-    fn find(&self) -> Symbol {
-        let Some(symbol) = Local::with(|local| local.unrecorded(|| function(self.name))) else {
+    fn get_locally(&self, caller: usize) -> Symbol {
+        let known = self
+            .local
+            .iter()
+            .find(|(callers, _)| callers.contains(&caller));
+        let known =
+            known.and_then(|&(_, address)| Symbol::new(ptr::with_exposed_provenance_mut(address)));
+        known.or_else(|| Local::with(|local| local.unrecorded(|| self.find(caller)))).unwrap_or_else(|| {
             notes::say(format_args!(
                 "the program calls {}, but no loaded library has it. If the linker left MPI out, \
                  call MPI_Initialized somewhere or link with -Wl,--no-as-needed",
                 self.name.to_string_lossy(),
             ));
-            crate::os::exit_like_the_loader();
-        };
-        self.address.store(symbol.as_ptr(), Ordering::Release);
-        symbol
+            crate::os::exit_like_the_loader()
+        })
+    }
+
+    fn find(&self, caller: usize) -> Option<Symbol> {
+        if let Some(symbol) = loader::next_symbol(self.name) {
+            self.global.store(symbol.as_ptr(), Ordering::Release);
+            return Some(symbol);
+        }
+        let symbol = in_local_scope(self.name, |object| object.contains(caller))
+            .or_else(|| in_local_scope(self.name, is_mpi))
+            .or_else(|| in_local_scope(self.name, |_| true))?;
+        let callers = Object::containing(caller).map_or(caller..caller + 1, |it| it.span());
+        self.local
+            .insert((callers, symbol.as_ptr().expose_provenance()));
+        Some(symbol)
     }
 }

@@ -1,13 +1,20 @@
-//! The wrapped functions. Local queries such as `MPI_Comm_rank` take no time and are left alone.
+//! The wrapped functions. Local queries such as `MPI_Comm_rank` take no time and are left alone;
+//! `tests/e2e/mpi_coverage.rs` gives the reason for each omission.
 //!
 //! `MPI_Initialized` must never be here: the `mpi` crate's call to it is what makes the linker keep
 //! the MPI library.
 
 use super::argument::Argument;
+use super::cache::{expect_other_jobs, forget_all};
 use super::collectives::Blocks::{Counted, Equal, Typed};
-use super::communicators::{expect_other_jobs, forget_all};
-use super::lifecycle::{after_init, before_abort, before_finalize, before_init};
-use super::point_to_point;
+use super::lifecycle::{
+    after_init, after_session_init, before_abort, before_finalize, before_init,
+    before_session_finalize,
+};
+use super::requests;
+
+const NONE: Argument = Argument(0);
+const ONE: Argument = Argument(1);
 
 wrappers! {
     // Start and end
@@ -15,48 +22,86 @@ wrappers! {
     MPI_Init_thread(argc, argv, required, provided) around(|_| before_init(), after_init);
     MPI_Finalize() around(before_finalize, |()| ());
     MPI_Abort(comm, code) around(|_| before_abort(code), |()| ());
+    MPI_Session_init(info, handler, session) around(|_| (), |()| after_session_init(session));
+    MPI_Session_finalize(session) around(|_| before_session_finalize(session), |()| ());
+    MPI_Session_get_info(session, info);
+    MPI_Session_get_num_psets(session, info, count);
+    MPI_Session_get_nth_pset(session, info, n, len, name);
+    MPI_Session_get_pset_info(session, name, info);
+    MPI_Group_from_session_pset(session, name, group);
 
     // Point to point
-    MPI_Send(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Bsend(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Rsend(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Ssend(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Isend(buf, count, datatype, dest, tag, comm, request)
+    MPI_Send _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
+    MPI_Bsend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
+    MPI_Rsend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
+    MPI_Ssend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
+    MPI_Isend _c(buf, count, datatype, dest, tag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Ibsend _c(buf, count, datatype, dest, tag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Irsend _c(buf, count, datatype, dest, tag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Issend _c(buf, count, datatype, dest, tag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Send_init _c(buf, count, datatype, dest, tag, comm, request)
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Bsend_init _c(buf, count, datatype, dest, tag, comm, request)
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Rsend_init _c(buf, count, datatype, dest, tag, comm, request)
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Ssend_init _c(buf, count, datatype, dest, tag, comm, request)
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Sendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, status)
         counts send(count, datatype, dest, comm);
-    MPI_Ibsend(buf, count, datatype, dest, tag, comm, request)
+    MPI_Sendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, status)
         counts send(count, datatype, dest, comm);
-    MPI_Irsend(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm);
-    MPI_Issend(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm);
-    MPI_Send_init(buf, count, datatype, dest, tag, comm, request)
-        counts prepare_send([count, datatype, dest, comm], request);
-    MPI_Bsend_init(buf, count, datatype, dest, tag, comm, request)
-        counts prepare_send([count, datatype, dest, comm], request);
-    MPI_Rsend_init(buf, count, datatype, dest, tag, comm, request)
-        counts prepare_send([count, datatype, dest, comm], request);
-    MPI_Ssend_init(buf, count, datatype, dest, tag, comm, request)
-        counts prepare_send([count, datatype, dest, comm], request);
-    MPI_Sendrecv(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, status)
-        counts send(count, datatype, dest, comm);
-    MPI_Sendrecv_replace(buf, count, datatype, dest, tag, source, rtag, comm, status)
-        counts send(count, datatype, dest, comm);
-    MPI_Recv(buf, count, datatype, source, tag, comm, status);
-    MPI_Irecv(buf, count, datatype, source, tag, comm, request);
-    MPI_Recv_init(buf, count, datatype, source, tag, comm, request);
+    MPI_Isendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Isendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, request)
+        counts post([count, datatype, dest, comm], request);
+    MPI_Recv _c(buf, count, datatype, source, tag, comm, status);
+    MPI_Irecv _c(buf, count, datatype, source, tag, comm, request) counts expect(request);
+    MPI_Recv_init _c(buf, count, datatype, source, tag, comm, request);
     MPI_Probe(source, tag, comm, status);
     MPI_Iprobe(source, tag, comm, flag, status);
     MPI_Mprobe(source, tag, comm, message, status);
     MPI_Improbe(source, tag, comm, flag, message, status);
-    MPI_Mrecv(buf, count, datatype, message, status);
-    MPI_Imrecv(buf, count, datatype, message, request);
-    MPI_Buffer_detach(buffer, size);
+    MPI_Mrecv _c(buf, count, datatype, message, status);
+    MPI_Imrecv _c(buf, count, datatype, message, request) counts expect(request);
+
+    // Partitioned messages
+    MPI_Psend_init(buf, partitions, count, datatype, dest, tag, comm, info, request)
+        counts partitioned(partitions, count, datatype, dest, comm) later request;
+    MPI_Precv_init(buf, partitions, count, datatype, source, tag, comm, info, request);
+    MPI_Pready(partition, request);
+    MPI_Pready_list(len, partitions, request);
+    MPI_Pready_range(low, high, request);
+    MPI_Parrived(request, partition, flag);
+
+    // Buffers and memory
+    MPI_Buffer_detach _c(buffer, size);
+    MPI_Buffer_flush();
+    MPI_Buffer_iflush(request);
+    MPI_Comm_detach_buffer _c(comm, buffer, size);
+    MPI_Comm_flush_buffer(comm);
+    MPI_Comm_iflush_buffer(comm, request);
+    MPI_Session_detach_buffer _c(session, buffer, size);
+    MPI_Session_flush_buffer(session);
+    MPI_Session_iflush_buffer(session, request);
+    MPI_Alloc_mem(size, info, base);
+    MPI_Free_mem(base);
+    MPI_Pack _c(buf, count, datatype, packed, size, position, comm);
+    MPI_Unpack _c(packed, size, position, buf, count, datatype, comm);
+    MPI_Pack_external _c(representation, buf, count, datatype, packed, size, position);
+    MPI_Unpack_external _c(representation, packed, size, position, buf, count, datatype);
+    MPI_Reduce_local _c(buf, rbuf, count, datatype, op);
+    MPI_Type_commit(datatype);
 
     // Requests
-    MPI_Start(request) counts start(1, request);
-    MPI_Startall(count, requests) counts start(count.count(), requests);
-    MPI_Request_free(request) always(point_to_point::forget(request));
-    MPI_Cancel(request);
+    MPI_Start(request) counts start(ONE, request);
+    MPI_Startall(count, requests) counts start(count, requests);
+    MPI_Request_free(request) always(requests::forget(request));
+    MPI_Cancel(request) counts cancel(request);
     MPI_Wait(request, status);
     MPI_Waitall(count, requests, statuses);
     MPI_Waitany(count, requests, index, status);
@@ -66,95 +111,21 @@ wrappers! {
     MPI_Testany(count, requests, index, flag, status);
     MPI_Testsome(count, requests, done, indices, statuses);
     MPI_Request_get_status(request, flag, status);
+    MPI_Request_get_status_all(count, requests, flag, statuses);
+    MPI_Request_get_status_any(count, requests, index, flag, status);
+    MPI_Request_get_status_some(count, requests, done, indices, statuses);
 
-    // Blocking collectives
+    // Barriers; the other collectives are below.
     MPI_Barrier(comm) sync comm;
-    MPI_Bcast(buf, count, datatype, root, comm) sync comm counts rooted(count, datatype, root);
-    MPI_Reduce(buf, rbuf, count, datatype, op, root, comm)
-        sync comm counts rooted(count, datatype, root);
-    MPI_Allreduce(buf, rbuf, count, datatype, op, comm) sync comm counts whole(count, datatype);
-    MPI_Scan(buf, rbuf, count, datatype, op, comm) sync comm counts whole(count, datatype);
-    MPI_Exscan(buf, rbuf, count, datatype, op, comm) sync comm counts whole(count, datatype);
-    MPI_Reduce_scatter(buf, rbuf, counts, datatype, op, comm)
-        sync comm counts reduce_scatter(Counted(counts, datatype), comm);
-    MPI_Reduce_scatter_block(buf, rbuf, count, datatype, op, comm)
-        sync comm counts reduce_scatter(Equal(count, datatype), comm);
-    MPI_Gather(buf, count, datatype, rbuf, rcount, rtype, root, comm)
-        sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), Some(root), comm);
-    MPI_Gatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, root, comm)
-        sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), Some(root), comm);
-    MPI_Scatter(buf, count, datatype, rbuf, rcount, rtype, root, comm)
-        sync comm counts own_block(rbuf, Equal(rcount, rtype), Equal(count, datatype), Some(root), comm);
-    MPI_Scatterv(buf, counts, displs, datatype, rbuf, rcount, rtype, root, comm)
-        sync comm counts own_block(rbuf, Equal(rcount, rtype), Counted(counts, datatype), Some(root), comm);
-    MPI_Allgather(buf, count, datatype, rbuf, rcount, rtype, comm)
-        sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), None, comm);
-    MPI_Allgatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
-        sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), None, comm);
-    MPI_Alltoall(buf, count, datatype, rbuf, rcount, rtype, comm)
-        sync comm counts all_to_all(buf, Equal(count, datatype), Equal(rcount, rtype), comm);
-    MPI_Alltoallv(buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
-        sync comm counts all_to_all(buf, Counted(counts, datatype), Counted(rcounts, rtype), comm);
-    MPI_Alltoallw(buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
-        sync comm counts all_to_all(buf, Typed(counts, types), Typed(rcounts, rtypes), comm);
-
-    // Neighbourhood collectives wait only for neighbours, so a barrier would invent waits.
-    MPI_Neighbor_allgather(buf, count, datatype, rbuf, rcount, rtype, comm)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Neighbor_allgatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Neighbor_alltoall(buf, count, datatype, rbuf, rcount, rtype, comm)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Neighbor_alltoallv(buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
-        counts to_neighbours(Counted(counts, datatype), comm);
-    MPI_Neighbor_alltoallw(buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
-        counts to_neighbours(Typed(counts, types), comm);
-
-    // Nonblocking collectives
     MPI_Ibarrier(comm, request);
-    MPI_Ibcast(buf, count, datatype, root, comm, request) counts rooted(count, datatype, root);
-    MPI_Ireduce(buf, rbuf, count, datatype, op, root, comm, request)
-        counts rooted(count, datatype, root);
-    MPI_Iallreduce(buf, rbuf, count, datatype, op, comm, request) counts whole(count, datatype);
-    MPI_Iscan(buf, rbuf, count, datatype, op, comm, request) counts whole(count, datatype);
-    MPI_Iexscan(buf, rbuf, count, datatype, op, comm, request) counts whole(count, datatype);
-    MPI_Ireduce_scatter(buf, rbuf, counts, datatype, op, comm, request)
-        counts reduce_scatter(Counted(counts, datatype), comm);
-    MPI_Ireduce_scatter_block(buf, rbuf, count, datatype, op, comm, request)
-        counts reduce_scatter(Equal(count, datatype), comm);
-    MPI_Igather(buf, count, datatype, rbuf, rcount, rtype, root, comm, request)
-        counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), Some(root), comm);
-    MPI_Igatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, root, comm, request)
-        counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), Some(root), comm);
-    MPI_Iscatter(buf, count, datatype, rbuf, rcount, rtype, root, comm, request)
-        counts own_block(rbuf, Equal(rcount, rtype), Equal(count, datatype), Some(root), comm);
-    MPI_Iscatterv(buf, counts, displs, datatype, rbuf, rcount, rtype, root, comm, request)
-        counts own_block(rbuf, Equal(rcount, rtype), Counted(counts, datatype), Some(root), comm);
-    MPI_Iallgather(buf, count, datatype, rbuf, rcount, rtype, comm, request)
-        counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), None, comm);
-    MPI_Iallgatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, comm, request)
-        counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), None, comm);
-    MPI_Ialltoall(buf, count, datatype, rbuf, rcount, rtype, comm, request)
-        counts all_to_all(buf, Equal(count, datatype), Equal(rcount, rtype), comm);
-    MPI_Ialltoallv(buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm, request)
-        counts all_to_all(buf, Counted(counts, datatype), Counted(rcounts, rtype), comm);
-    MPI_Ialltoallw(buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm, request)
-        counts all_to_all(buf, Typed(counts, types), Typed(rcounts, rtypes), comm);
-    MPI_Ineighbor_allgather(buf, count, datatype, rbuf, rcount, rtype, comm, request)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Ineighbor_allgatherv(buf, count, datatype, rbuf, rcounts, displs, rtype, comm, request)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Ineighbor_alltoall(buf, count, datatype, rbuf, rcount, rtype, comm, request)
-        counts to_neighbours(Equal(count, datatype), comm);
-    MPI_Ineighbor_alltoallv(buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm, request)
-        counts to_neighbours(Counted(counts, datatype), comm);
-    MPI_Ineighbor_alltoallw(buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm, request)
-        counts to_neighbours(Typed(counts, types), comm);
+    MPI_Barrier_init(comm, info, request);
+    MPIX_Barrier_init(comm, info, request);
 
     // Communicators and topologies
     MPI_Comm_dup(comm, new);
     MPI_Comm_dup_with_info(comm, info, new);
     MPI_Comm_idup(comm, new, request);
+    MPI_Comm_idup_with_info(comm, info, new, request);
     MPI_Comm_create(comm, group, new);
     MPI_Comm_create_group(comm, group, tag, new);
     MPI_Comm_split(comm, colour, key, new);
@@ -172,6 +143,14 @@ wrappers! {
     // The ways to meet another job
     MPI_Intercomm_create(comm, leader, peer_comm, remote_leader, tag, new)
         always(expect_other_jobs());
+    MPI_Comm_create_from_group(group, tag, info, handler, new) always(expect_other_jobs());
+    MPI_Intercomm_create_from_groups(group, leader, remote_group, remote_leader, tag, info, handler, new)
+        always(expect_other_jobs());
+    MPI_Open_port(info, port);
+    MPI_Close_port(port);
+    MPI_Publish_name(service, info, port);
+    MPI_Unpublish_name(service, info, port);
+    MPI_Lookup_name(service, info, port);
     MPI_Comm_accept(port, info, root, comm, new) always(expect_other_jobs());
     MPI_Comm_connect(port, info, root, comm, new) always(expect_other_jobs());
     MPI_Comm_join(socket, new) always(expect_other_jobs());
@@ -180,24 +159,34 @@ wrappers! {
         always(expect_other_jobs());
 
     // One-sided calls
-    MPI_Win_create(base, size, unit, info, comm, win);
-    MPI_Win_allocate(size, unit, info, comm, base, win);
-    MPI_Win_allocate_shared(size, unit, info, comm, base, win);
+    MPI_Win_create _c(base, size, unit, info, comm, win);
+    MPI_Win_allocate _c(size, unit, info, comm, base, win);
+    MPI_Win_allocate_shared _c(size, unit, info, comm, base, win);
     MPI_Win_create_dynamic(info, comm, win);
-    MPI_Win_free(win);
+    MPI_Win_free(win) always(forget_all());
     MPI_Win_set_info(win, info);
     MPI_Win_attach(win, base, size);
     MPI_Win_detach(win, base);
-    MPI_Put(buf, count, datatype, target, displ, tcount, ttype, win);
-    MPI_Get(buf, count, datatype, target, displ, tcount, ttype, win);
-    MPI_Accumulate(buf, count, datatype, target, displ, tcount, ttype, op, win);
-    MPI_Rput(buf, count, datatype, target, displ, tcount, ttype, win, request);
-    MPI_Rget(buf, count, datatype, target, displ, tcount, ttype, win, request);
-    MPI_Raccumulate(buf, count, datatype, target, displ, tcount, ttype, op, win, request);
-    MPI_Get_accumulate(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win);
-    MPI_Rget_accumulate(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win, request);
-    MPI_Fetch_and_op(buf, rbuf, datatype, target, displ, op, win);
-    MPI_Compare_and_swap(buf, compare, rbuf, datatype, target, displ, win);
+    MPI_Put _c(buf, count, datatype, target, displ, tcount, ttype, win)
+        counts access([count, NONE], [datatype; 2], target, win);
+    MPI_Get _c(buf, count, datatype, target, displ, tcount, ttype, win)
+        counts access([NONE, count], [datatype; 2], target, win);
+    MPI_Accumulate _c(buf, count, datatype, target, displ, tcount, ttype, op, win)
+        counts access([count, NONE], [datatype; 2], target, win);
+    MPI_Rput _c(buf, count, datatype, target, displ, tcount, ttype, win, request)
+        counts access([count, NONE], [datatype; 2], target, win);
+    MPI_Rget _c(buf, count, datatype, target, displ, tcount, ttype, win, request)
+        counts access([NONE, count], [datatype; 2], target, win);
+    MPI_Raccumulate _c(buf, count, datatype, target, displ, tcount, ttype, op, win, request)
+        counts access([count, NONE], [datatype; 2], target, win);
+    MPI_Get_accumulate _c(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win)
+        counts fetch_and_update([count, rcount], [datatype, rtype], op, target, win);
+    MPI_Rget_accumulate _c(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win, request)
+        counts fetch_and_update([count, rcount], [datatype, rtype], op, target, win);
+    MPI_Fetch_and_op(buf, rbuf, datatype, target, displ, op, win)
+        counts fetch_and_update([ONE; 2], [datatype; 2], op, target, win);
+    MPI_Compare_and_swap(buf, compare, rbuf, datatype, target, displ, win)
+        counts access([ONE; 2], [datatype; 2], target, win);
     MPI_Win_fence(assertion, win);
     MPI_Win_start(group, assertion, win);
     MPI_Win_complete(win);
@@ -228,38 +217,112 @@ wrappers! {
     MPI_File_seek(file, offset, whence);
     MPI_File_seek_shared(file, offset, whence);
     MPI_File_get_position_shared(file, offset);
-    MPI_File_read(file, buf, count, datatype, status);
-    MPI_File_read_all(file, buf, count, datatype, status);
-    MPI_File_read_shared(file, buf, count, datatype, status);
-    MPI_File_read_ordered(file, buf, count, datatype, status);
-    MPI_File_read_at(file, offset, buf, count, datatype, status);
-    MPI_File_read_at_all(file, offset, buf, count, datatype, status);
-    MPI_File_iread(file, buf, count, datatype, request);
-    MPI_File_iread_all(file, buf, count, datatype, request);
-    MPI_File_iread_shared(file, buf, count, datatype, request);
-    MPI_File_iread_at(file, offset, buf, count, datatype, request);
-    MPI_File_iread_at_all(file, offset, buf, count, datatype, request);
-    MPI_File_read_all_begin(file, buf, count, datatype);
+    MPI_File_read _c(file, buf, count, datatype, status);
+    MPI_File_read_all _c(file, buf, count, datatype, status);
+    MPI_File_read_shared _c(file, buf, count, datatype, status);
+    MPI_File_read_ordered _c(file, buf, count, datatype, status);
+    MPI_File_read_at _c(file, offset, buf, count, datatype, status);
+    MPI_File_read_at_all _c(file, offset, buf, count, datatype, status);
+    MPI_File_iread _c(file, buf, count, datatype, request);
+    MPI_File_iread_all _c(file, buf, count, datatype, request);
+    MPI_File_iread_shared _c(file, buf, count, datatype, request);
+    MPI_File_iread_at _c(file, offset, buf, count, datatype, request);
+    MPI_File_iread_at_all _c(file, offset, buf, count, datatype, request);
+    MPI_File_read_all_begin _c(file, buf, count, datatype);
     MPI_File_read_all_end(file, buf, status);
-    MPI_File_read_ordered_begin(file, buf, count, datatype);
+    MPI_File_read_ordered_begin _c(file, buf, count, datatype);
     MPI_File_read_ordered_end(file, buf, status);
-    MPI_File_read_at_all_begin(file, offset, buf, count, datatype);
+    MPI_File_read_at_all_begin _c(file, offset, buf, count, datatype);
     MPI_File_read_at_all_end(file, buf, status);
-    MPI_File_write(file, buf, count, datatype, status);
-    MPI_File_write_all(file, buf, count, datatype, status);
-    MPI_File_write_shared(file, buf, count, datatype, status);
-    MPI_File_write_ordered(file, buf, count, datatype, status);
-    MPI_File_write_at(file, offset, buf, count, datatype, status);
-    MPI_File_write_at_all(file, offset, buf, count, datatype, status);
-    MPI_File_iwrite(file, buf, count, datatype, request);
-    MPI_File_iwrite_all(file, buf, count, datatype, request);
-    MPI_File_iwrite_shared(file, buf, count, datatype, request);
-    MPI_File_iwrite_at(file, offset, buf, count, datatype, request);
-    MPI_File_iwrite_at_all(file, offset, buf, count, datatype, request);
-    MPI_File_write_all_begin(file, buf, count, datatype);
+    MPI_File_write _c(file, buf, count, datatype, status);
+    MPI_File_write_all _c(file, buf, count, datatype, status);
+    MPI_File_write_shared _c(file, buf, count, datatype, status);
+    MPI_File_write_ordered _c(file, buf, count, datatype, status);
+    MPI_File_write_at _c(file, offset, buf, count, datatype, status);
+    MPI_File_write_at_all _c(file, offset, buf, count, datatype, status);
+    MPI_File_iwrite _c(file, buf, count, datatype, request);
+    MPI_File_iwrite_all _c(file, buf, count, datatype, request);
+    MPI_File_iwrite_shared _c(file, buf, count, datatype, request);
+    MPI_File_iwrite_at _c(file, offset, buf, count, datatype, request);
+    MPI_File_iwrite_at_all _c(file, offset, buf, count, datatype, request);
+    MPI_File_write_all_begin _c(file, buf, count, datatype);
     MPI_File_write_all_end(file, buf, status);
-    MPI_File_write_ordered_begin(file, buf, count, datatype);
+    MPI_File_write_ordered_begin _c(file, buf, count, datatype);
     MPI_File_write_ordered_end(file, buf, status);
-    MPI_File_write_at_all_begin(file, offset, buf, count, datatype);
+    MPI_File_write_at_all_begin _c(file, offset, buf, count, datatype);
     MPI_File_write_at_all_end(file, buf, status);
+}
+
+collectives! {
+    MPI_Bcast, MPI_Ibcast, MPI_Bcast_init, MPIX_Bcast_init
+        (buf, count, datatype, root, comm)
+        sync comm counts rooted(count, datatype, root);
+    MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, MPIX_Reduce_init
+        (buf, rbuf, count, datatype, op, root, comm)
+        sync comm counts rooted(count, datatype, root);
+    MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, MPIX_Allreduce_init
+        (buf, rbuf, count, datatype, op, comm)
+        sync comm counts whole(count, datatype);
+    MPI_Scan, MPI_Iscan, MPI_Scan_init, MPIX_Scan_init
+        (buf, rbuf, count, datatype, op, comm)
+        sync comm counts whole(count, datatype);
+    MPI_Exscan, MPI_Iexscan, MPI_Exscan_init, MPIX_Exscan_init
+        (buf, rbuf, count, datatype, op, comm)
+        sync comm counts whole(count, datatype);
+    MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init, MPIX_Reduce_scatter_init
+        (buf, rbuf, counts, datatype, op, comm)
+        sync comm counts reduce_scatter(Counted(counts, datatype), comm);
+    MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init,
+    MPIX_Reduce_scatter_block_init
+        (buf, rbuf, count, datatype, op, comm)
+        sync comm counts reduce_scatter(Equal(count, datatype), comm);
+    MPI_Gather, MPI_Igather, MPI_Gather_init, MPIX_Gather_init
+        (buf, count, datatype, rbuf, rcount, rtype, root, comm)
+        sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), Some(root), comm);
+    MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init, MPIX_Gatherv_init
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, root, comm)
+        sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), Some(root), comm);
+    MPI_Scatter, MPI_Iscatter, MPI_Scatter_init, MPIX_Scatter_init
+        (buf, count, datatype, rbuf, rcount, rtype, root, comm)
+        sync comm counts own_block(rbuf, Equal(rcount, rtype), Equal(count, datatype), Some(root), comm);
+    MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init, MPIX_Scatterv_init
+        (buf, counts, displs, datatype, rbuf, rcount, rtype, root, comm)
+        sync comm counts own_block(rbuf, Equal(rcount, rtype), Counted(counts, datatype), Some(root), comm);
+    MPI_Allgather, MPI_Iallgather, MPI_Allgather_init, MPIX_Allgather_init
+        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), None, comm);
+    MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init, MPIX_Allgatherv_init
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
+        sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), None, comm);
+    MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init, MPIX_Alltoall_init
+        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        sync comm counts all_to_all(buf, Equal(count, datatype), Equal(rcount, rtype), comm);
+    MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init, MPIX_Alltoallv_init
+        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
+        sync comm counts all_to_all(buf, Counted(counts, datatype), Counted(rcounts, rtype), comm);
+    MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init, MPIX_Alltoallw_init
+        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
+        sync comm counts all_to_all(buf, Typed(counts, types), Typed(rcounts, rtypes), comm);
+
+    // Neighbourhood collectives wait only for neighbours, so a barrier would invent waits.
+    MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init,
+    MPIX_Neighbor_allgather_init
+        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        counts to_neighbours(Equal(count, datatype), comm);
+    MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init,
+    MPIX_Neighbor_allgatherv_init
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
+        counts to_neighbours(Equal(count, datatype), comm);
+    MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init,
+    MPIX_Neighbor_alltoall_init
+        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        counts to_neighbours(Equal(count, datatype), comm);
+    MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init,
+    MPIX_Neighbor_alltoallv_init
+        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
+        counts to_neighbours(Counted(counts, datatype), comm);
+    MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, MPI_Neighbor_alltoallw_init,
+    MPIX_Neighbor_alltoallw_init
+        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
+        counts to_neighbours(Typed(counts, types), comm);
 }

@@ -6,7 +6,8 @@ use super::call::{Call, Function};
 use super::symbols::Symbol;
 use crate::recorder::Local;
 
-/// The caller's return address, and in the top bit whether it called `PMPI_X`.
+/// The caller's return address and, in the top two bits, which form of the function it called:
+/// `MPI_X`, `PMPI_X`, `MPI_X_c` or `PMPI_X_c`.
 ///
 /// Rust cannot ask for a return address, so each export is a stub that puts it in the first
 /// floating-point register, which no MPI function uses, and jumps to the wrapper.
@@ -16,13 +17,18 @@ pub(super) struct Arrival(pub(super) f64);
 
 impl Arrival {
     #[inline(always)]
-    fn return_address(self) -> usize {
-        (self.0.to_bits() & (u64::MAX >> 1)) as usize
+    pub(super) fn return_address(self) -> usize {
+        (self.0.to_bits() & (u64::MAX >> 2)) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn is_large(self) -> bool {
+        self.0.is_sign_negative()
     }
 
     #[inline(always)]
     pub(super) fn next(self, function: &Function) -> Symbol {
-        function.next[(self.0.to_bits() >> 63) as usize].get()
+        function.next[(self.0.to_bits() >> 62) as usize].get(self.return_address())
     }
 }
 
@@ -37,7 +43,7 @@ pub(super) fn intercept<T>(
     after: impl FnOnce(&Call<'_>, T),
 ) -> c_int {
     Local::with(|local| {
-        let Some(mut call) = Call::begin(local, function, arrival.return_address()) else {
+        let Some(mut call) = Call::begin(local, function, arrival) else {
             return next();
         };
         let prepared = before(&call);
@@ -50,16 +56,16 @@ pub(super) fn intercept<T>(
     })
 }
 
-#[cfg(target_arch = "x86_64")]
 macro_rules! export {
-    ($symbol:expr, $top_bit:literal, $wrapper:ident($($parameter:ident),*)) => {
+    ($symbol:expr, $form:literal, $wrapper:ident($($parameter:ident),*)) => {
+        #[cfg(target_arch = "x86_64")]
         const _: () = {
             #[unsafe(naked)]
             #[unsafe(export_name = $symbol)]
             unsafe extern "C-unwind" fn stub() {
                 std::arch::naked_asm!(
                     "endbr64",
-                    concat!("movabs r11, ", $top_bit, " << 63"),
+                    concat!("movabs r11, ", $form, " << 62"),
                     "or r11, [rsp]",
                     "movq xmm0, r11",
                     "jmp {}",
@@ -67,19 +73,14 @@ macro_rules! export {
                 )
             }
         };
-    };
-}
-
-#[cfg(target_arch = "aarch64")]
-macro_rules! export {
-    ($symbol:expr, $top_bit:literal, $wrapper:ident($($parameter:ident),*)) => {
+        #[cfg(target_arch = "aarch64")]
         const _: () = {
             #[unsafe(naked)]
             #[unsafe(export_name = $symbol)]
             unsafe extern "C-unwind" fn stub() {
                 std::arch::naked_asm!(
                     "hint #34", // bti c
-                    concat!("movz x16, #(", $top_bit, " << 15), lsl #48"),
+                    concat!("movz x16, #(", $form, " << 14), lsl #48"),
                     "orr x16, x16, x30",
                     "fmov d0, x16",
                     "b {}",
@@ -87,17 +88,12 @@ macro_rules! export {
                 )
             }
         };
-    };
-}
-
-// Elsewhere calls have no call site.
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-macro_rules! export {
-    ($symbol:expr, $top_bit:literal, $wrapper:ident($($parameter:ident),*)) => {
+        // Elsewhere calls have no call site.
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         const _: () = {
             #[unsafe(export_name = $symbol)]
             unsafe extern "C-unwind" fn stub($($parameter: Argument),*) -> std::ffi::c_int {
-                let arrival = $crate::mpi::wrapper::Arrival(f64::from_bits($top_bit << 63));
+                let arrival = $crate::mpi::wrapper::Arrival(f64::from_bits($form << 62));
                 // SAFETY: the arguments are the caller's.
                 unsafe { $wrapper($($parameter,)* arrival) }
             }
@@ -105,34 +101,47 @@ macro_rules! export {
     };
 }
 
-/// A row is a function with its parameters, then any of these, in this order:
+/// A row is a function, `_c` if it has a large-count form, its parameters, and then any of these,
+/// in this order:
 ///
 /// - `always (…)`: runs first, even if the library is calling itself;
 /// - `sync comm`: the call is a blocking collective on `comm`;
 /// - `around (before, after)`: hooks as for [`intercept`];
-/// - `counts method(…)`: the method of `Meter` that counts its traffic.
+/// - `counts method(…)`: the method of `Meter` that counts its traffic;
+/// - `later request`: that traffic flows at each start of the request.
 macro_rules! wrappers {
     (@hook $default:expr) => { $default };
     (@hook $default:expr, $given:expr) => { $given };
     (@type $parameter:ident) => { Argument };
+    (@count $meter:ident, $count:expr) => { $count($meter) };
+    (@count $meter:ident, $count:expr, $request:ident) => { $meter.defer($request, $count) };
+    (@large $name:ident, $call:tt) => {};
+    (@large $name:ident _c, [$($call:tt)*]) => {
+        export!(concat!(stringify!($name), "_c"), 2, $($call)*);
+        export!(concat!("P", stringify!($name), "_c"), 3, $($call)*);
+        fortran!($name: _f08ts_large_ _c_f08ts_);
+    };
     ($(
-        $name:ident($($parameter:ident),*)
+        $name:ident $($large:ident)? ($($parameter:ident),*)
         $(always($always:expr))?
         $(sync $comm:ident)?
         $(around($before:expr, $after:expr))?
-        $(counts $method:ident($($counted:expr),*))?;
+        $(counts $method:ident($($counted:expr),*) $(later $request:ident)?)?;
     )*) => {$(
-        // Rows without hooks leave `call` unused and have nothing unsafe in `always`.
+        // Rows without hooks leave much unused.
         #[allow(unused_imports, unused_variables, unused_unsafe, clippy::redundant_closure_call, clippy::let_unit_value)]
         const _: () = {
             use $crate::mpi::call::{Call, Function};
+            use $crate::mpi::meter::Meter;
             use $crate::mpi::symbols::{Next, Symbol};
             use $crate::mpi::wrapper::{Arrival, intercept};
 
-            static FUNCTION: Function = Function::new(
-                stringify!($name),
-                [Next::new(concat!(stringify!($name), "\0")), Next::new(concat!("P", stringify!($name), "\0"))],
-            );
+            static FUNCTION: Function = Function::new(stringify!($name), [
+                Next::new(concat!(stringify!($name), "\0")),
+                Next::new(concat!("P", stringify!($name), "\0")),
+                Next::new(concat!(stringify!($name), "_c\0")),
+                Next::new(concat!("P", stringify!($name), "_c\0")),
+            ]);
 
             unsafe extern "C-unwind" fn wrapper($($parameter: Argument,)* arrival: Arrival) -> std::ffi::c_int {
                 type Signature = unsafe extern "C-unwind" fn($(wrappers!(@type $parameter)),*) -> std::ffi::c_int;
@@ -152,7 +161,7 @@ macro_rules! wrappers {
                         |call, prepared| {
                             wrappers!(@hook |()| () $(, $after)?)(prepared);
                             $(if let Some(meter) = call.meter() {
-                                meter.$method($($counted),*);
+                                wrappers!(@count meter, |it: Meter<'_>| _ = it.$method($($counted),*) $(, $request)?);
                             })?
                         },
                     )
@@ -161,6 +170,25 @@ macro_rules! wrappers {
 
             export!(stringify!($name), 0, wrapper($($parameter),*));
             export!(concat!("P", stringify!($name)), 1, wrapper($($parameter),*));
+            fortran!($name: _ _f08_ _f08ts_);
+            wrappers!(@large $name $($large)?, [wrapper($($parameter),*)]);
         };
+    )*};
+}
+
+/// A row is a collective's blocking, nonblocking and persistent form, and the name that Open MPI 4
+/// has for the last, with what they have in common.
+macro_rules! collectives {
+    ($(
+        $blocking:ident, $nonblocking:ident, $persistent:ident, $early:ident($($parameter:ident),*)
+        $(sync $comm:ident)?
+        counts $method:ident($($counted:expr),*);
+    )*) => {$(
+        wrappers! {
+            $blocking _c($($parameter),*) $(sync $comm)? counts $method($($counted),*);
+            $nonblocking _c($($parameter,)* request) counts $method($($counted),*);
+            $persistent _c($($parameter,)* info, request) counts $method($($counted),*) later request;
+            $early($($parameter,)* info, request) counts $method($($counted),*) later request;
+        }
     )*};
 }

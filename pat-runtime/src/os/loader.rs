@@ -18,7 +18,7 @@ pub(crate) fn next_symbol(name: &CStr) -> Option<Symbol> {
 }
 
 fn lookup(scope: *mut c_void, name: &CStr) -> Option<Symbol> {
-    // SAFETY: `scope` is a handle that is never closed or a pseudo-handle; `name` is a C string.
+    // SAFETY: `scope` is an open handle or a pseudo-handle; `name` is a C string.
     NonNull::new(unsafe { libc::dlsym(scope, name.as_ptr()) }).or_else(forget_error)
 }
 
@@ -36,7 +36,32 @@ pub(crate) struct Object {
     /// What is added to the addresses in its file.
     pub(crate) bias: usize,
     pub(crate) build_id: Vec<u8>,
-    segments: Vec<Range<usize>>,
+    /// Each with its `PF_*` flags.
+    segments: Vec<(Range<usize>, u32)>,
+    /// What the loader made read-only after relocating it.
+    relro: Range<usize>,
+    /// Tags and values.
+    pub(super) dynamic: Vec<[usize; 2]>,
+}
+
+/// Keeps an object in memory until dropped.
+pub(crate) struct Opened<'a> {
+    pub(super) object: &'a Object,
+    handle: NonNull<c_void>,
+}
+
+impl Opened<'_> {
+    /// Looks in this object and its dependencies, even if it was opened with `RTLD_LOCAL`.
+    pub(crate) fn symbol(&self, name: &CStr) -> Option<Symbol> {
+        lookup(self.handle.as_ptr(), name)
+    }
+}
+
+impl Drop for Opened<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and this is its last use.
+        unsafe { libc::dlclose(self.handle.as_ptr()) };
+    }
 }
 
 impl Object {
@@ -65,19 +90,53 @@ impl Object {
     pub(crate) fn contains(&self, address: usize) -> bool {
         self.segments
             .iter()
-            .any(|segment| segment.contains(&address))
+            .any(|(segment, _)| segment.contains(&address))
     }
 
-    /// Looks in this object and its dependencies, even if it was opened with `RTLD_LOCAL`.
-    pub(crate) fn symbol(&self, name: &CStr) -> Option<Symbol> {
-        lookup(self.keep_loaded()?.as_ptr(), name)
+    /// Whether it holds this copy of the runtime.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.contains((lookup as *const ()).addr())
     }
 
-    /// Makes `dlclose` leave the object in memory.
-    pub(crate) fn keep_loaded(&self) -> Option<NonNull<c_void>> {
-        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        // SAFETY: the path is a C string, and `RTLD_NOLOAD` loads nothing new.
-        NonNull::new(unsafe { libc::dlopen(self.path.as_ptr(), flags) }).or_else(forget_error)
+    /// From its first byte to its last. ELF lists segments in ascending order.
+    pub(crate) fn span(&self) -> Range<usize> {
+        let ends = self.segments.first().zip(self.segments.last());
+        ends.map_or(0..0, |((first, _), (last, _))| first.start..last.end)
+    }
+
+    /// The `PROT_*` flags of the page that holds `address`.
+    pub(super) fn protection(&self, address: usize, page_size: usize) -> c_int {
+        if (self.relro.start / page_size..self.relro.end / page_size)
+            .contains(&(address / page_size))
+        {
+            return libc::PROT_READ;
+        }
+        let segment = self
+            .segments
+            .iter()
+            .find(|(range, _)| range.contains(&address));
+        let has = |flag| c_int::from(segment.is_some_and(|(_, flags)| flags & flag != 0));
+        libc::PROT_READ | (has(libc::PF_W) * libc::PROT_WRITE) | (has(libc::PF_X) * libc::PROT_EXEC)
+    }
+
+    /// `None` if it has been unloaded.
+    pub(crate) fn open(&self) -> Option<Opened<'_>> {
+        let path = if self.path.is_empty() {
+            std::ptr::null()
+        } else {
+            self.path.as_ptr()
+        };
+        // SAFETY: the path is null or a C string, and `RTLD_NOLOAD` loads nothing new.
+        let handle = unsafe { libc::dlopen(path, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        Some(Opened {
+            object: self,
+            handle: NonNull::new(handle).or_else(forget_error)?,
+        })
+    }
+
+    /// Makes the program's `dlclose` leave the object in memory.
+    pub(crate) fn keep_loaded(&self) {
+        std::mem::forget(self.open());
     }
 
     /// # Safety
@@ -97,30 +156,35 @@ impl Object {
                 .filter(move |header| header.p_type == wanted)
                 .map(move |header| {
                     let start = bias.wrapping_add(header.p_vaddr as usize);
-                    (
-                        start..start + header.p_memsz as usize,
-                        header.p_align.max(4) as usize,
-                    )
+                    (start..start + header.p_memsz as usize, header)
                 })
         };
-        let segments: Vec<_> = of_type(libc::PT_LOAD).map(|(range, _)| range).collect();
-        let is_mapped = |it: &Range<usize>| {
-            segments
+        let segments: Vec<_> = of_type(libc::PT_LOAD)
+            .map(|(range, header)| (range, header.p_flags))
+            .collect();
+        let bytes = |range: Range<usize>| {
+            let is_mapped = segments
                 .iter()
-                .any(|s| s.start <= it.start && it.end <= s.end)
-        };
-        let mut notes = of_type(libc::PT_NOTE).filter(|(range, _)| is_mapped(range));
-        let build_id = notes.find_map(|(range, alignment)| {
+                .any(|(it, _)| it.start <= range.start && range.end <= it.end);
             // SAFETY: the range lies in a loaded segment, which stays during the iteration.
-            build_id(
-                unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) },
-                alignment,
-            )
-        });
+            is_mapped
+                .then(|| unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) })
+        };
+        let build_id = of_type(libc::PT_NOTE)
+            .find_map(|(range, header)| build_id(bytes(range)?, header.p_align.max(4) as usize));
+        let dynamic = of_type(libc::PT_DYNAMIC).find_map(|(range, _)| bytes(range));
+        let entries = dynamic.unwrap_or_default().as_chunks().0.as_chunks().0;
+        let entries = entries
+            .iter()
+            .map(|entry: &[_; 2]| entry.map(usize::from_ne_bytes));
         Self {
             path: path.into(),
             bias,
             build_id: build_id.unwrap_or_default().into(),
+            relro: of_type(libc::PT_GNU_RELRO)
+                .next()
+                .map_or(0..0, |(range, _)| range),
+            dynamic: entries.take_while(|&[tag, _]| tag != 0).collect(),
             segments,
         }
     }

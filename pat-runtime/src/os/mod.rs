@@ -1,6 +1,12 @@
 //! Safe interfaces to the kernel and the C library.
 
 pub(crate) mod clock;
+#[cfg(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(target_feature = "crt-static")
+))]
+pub(crate) mod detour;
+mod dynamic;
 pub(crate) mod files;
 pub(crate) mod loader;
 pub(crate) mod procfs;

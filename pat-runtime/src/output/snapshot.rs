@@ -1,5 +1,7 @@
 //! Encodes the state of a session while its threads run on.
 
+use std::sync::atomic::Ordering;
+
 use pat_format::records::{self, Activity, Cause, Figures, Messages, Rank, Traffic, Work};
 use pat_format::{Kind, Writer};
 
@@ -21,7 +23,7 @@ pub(super) fn write(
     if let Some(mpi) = session.mpi.get() {
         let (library, finalized_at) = (
             mpi.library.as_ref().into(),
-            session.finalized_at.get().copied(),
+            Some(session.finalized_at.load(Ordering::Relaxed)).filter(|&tick| tick > 0),
         );
         writer.record(
             Kind::MPI,

@@ -12,7 +12,7 @@ use super::counting::Counting;
 use super::edges::Key;
 use super::growth::{Grower, ROOT};
 use super::site::Site;
-use super::tree::{Node, Partner, Tree};
+use super::tree::{Histograms, Node, Partner, Tally, Tree};
 use crate::memory::Arena;
 
 /// The most regions that one thread can have open.
@@ -198,31 +198,34 @@ impl Cursor {
     }
 
     /// Counts a message under the open node; `None` if memory has run out.
-    #[inline]
-    pub(super) fn count_message(&mut self, traffic: Traffic, bytes: u64) -> Option<()> {
-        let sent = &self.current.sent;
-        let histograms = sent.get().or_else(|| {
-            sent.set(self.grower.arena.place(Default::default())?);
-            sent.get()
-        })?;
-        histograms.get(usize::from(traffic.0))?[size_bin(bytes)].count(bytes);
-        Some(())
+    #[inline(always)]
+    pub(super) fn count_message(&mut self, traffic: Traffic, bytes: u64) -> Option<&'static Tally> {
+        let histograms = self.current.sent.get().or_else(|| self.add_histograms())?;
+        let tally = &histograms.get(usize::from(traffic.0))?[size_bin(bytes)];
+        tally.count(bytes);
+        Some(tally)
+    }
+
+    #[cold]
+    fn add_histograms(&mut self) -> Option<&'static Histograms> {
+        self.current
+            .sent
+            .set(self.grower.arena.place(Default::default())?);
+        self.current.sent.get()
     }
 
     /// Counts a message to a world rank; `None` if memory has run out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_for_partner(
         &mut self,
         rank: u32,
         traffic: Traffic,
         bytes: u64,
-    ) -> Option<()> {
+    ) -> Option<&'static Tally> {
         let known = self.partners.get(&(rank, traffic)).copied();
-        known
-            .or_else(|| self.add_partner(rank, traffic))?
-            .sent
-            .count(bytes);
-        Some(())
+        let tally = &known.or_else(|| self.add_partner(rank, traffic))?.sent;
+        tally.count(bytes);
+        Some(tally)
     }
 
     #[cold]

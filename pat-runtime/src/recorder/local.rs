@@ -62,7 +62,9 @@ fn lend<R>(slot: &Slot, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
 impl Local {
     #[inline(always)]
     pub(crate) fn with<R>(job: impl FnOnce(&Self) -> R) -> R {
-        LOCAL.with(job)
+        // `LocalKey::with` is not inlined with a large `job`, which costs a tenth of a region.
+        // SAFETY: the value has no destructor, so it lasts as long as this thread.
+        job(unsafe { &*LOCAL.with(std::ptr::from_ref) })
     }
 
     /// Opens a region, and tells whether it is recorded and must be left.

@@ -17,6 +17,7 @@ pub(crate) use forest::Forest;
 pub(crate) use local::Local;
 use pat_format::records::Traffic;
 use site::Site;
+use tree::Tally;
 
 use crate::run::notes::Mishap;
 
@@ -48,19 +49,24 @@ pub(crate) fn declare_work(flops: Option<f64>, bytes: Option<f64>) {
 impl Local {
     /// Counts a message under the innermost open region.
     #[inline]
-    pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) {
+    pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) -> Option<&'static Tally> {
         self.with_cursor(|it| {
             it.count_message(traffic, bytes)
                 .or_else(Mishap::out_of_memory)
-        });
+        })?
     }
 
-    /// Counts a message for its receiver's world rank.
+    /// Counts a message for its partner's world rank.
     #[inline]
-    pub(crate) fn count_for_partner(&self, rank: u32, traffic: Traffic, bytes: u64) {
+    pub(crate) fn count_for_partner(
+        &self,
+        rank: u32,
+        traffic: Traffic,
+        bytes: u64,
+    ) -> Option<&'static Tally> {
         self.with_cursor(|it| {
             it.count_for_partner(rank, traffic, bytes)
                 .or_else(Mishap::out_of_memory)
-        });
+        })?
     }
 }

@@ -41,10 +41,16 @@ impl Tally {
         self.messages.add(1);
         self.bytes.add(bytes);
     }
+
+    /// Undoes a `count`. Only the thread that counted may do it.
+    pub(crate) fn take_back(&self, bytes: u64) {
+        self.messages.add(1_u64.wrapping_neg());
+        self.bytes.add(bytes.wrapping_neg());
+    }
 }
 
 /// A node's messages, by kind of traffic and by size.
-pub(crate) type Histograms = [[Tally; SIZE_BINS]; 2];
+pub(crate) type Histograms = [[Tally; SIZE_BINS]; 4];
 
 pub(crate) struct Partner {
     pub(crate) rank: u32,

@@ -64,7 +64,7 @@ pub(crate) fn is_annotated() -> bool {
 
 fn start(local: &Local) -> Role {
     // Threads, hooks and the leader keep pointers into this object.
-    Object::containing((&raw const ROLE).addr()).and_then(|object| object.keep_loaded());
+    Object::containing((&raw const ROLE).addr()).inspect(Object::keep_loaded);
     termination::find_the_real_functions();
     if let Some(leader) = crate::leader::find() {
         (leader.join)();
@@ -80,6 +80,7 @@ fn start(local: &Local) -> Role {
 }
 
 extern "C" fn at_start() {
+    Local::with(|local| local.unrecorded(crate::mpi::hide_wrappers_without_a_function));
     // What `pat_run` itself started is measured even if no probe ever runs. Its children, such as
     // the commands of a script, are measured from their first probe.
     if let Role::Recorder(session) = role()
@@ -94,6 +95,7 @@ extern "C" fn at_start() {
 
 extern "C" fn at_exit() {
     if let Some(session) = session() {
+        Local::with(|local| local.unrecorded(crate::mpi::note_if_unseen));
         session.flush_for_good(Cause::Exit);
     }
 }

@@ -1,8 +1,7 @@
 //! All that a recording process knows about itself.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use pat_counters::{Plan, SocketCounters};
@@ -25,8 +24,9 @@ pub(crate) struct Session {
     pub(crate) plan: Option<&'static Plan>,
     pub(crate) sockets: Link<SocketCounters>,
     pub(crate) overhead: Option<Overhead>,
-    pub(crate) mpi: OnceLock<Mpi<'static>>,
-    pub(crate) finalized_at: OnceLock<u64>,
+    pub(crate) mpi: Link<Mpi<'static>>,
+    /// The tick at which the program last ended MPI or a session; 0 while it uses MPI.
+    pub(crate) finalized_at: AtomicU64,
     /// Empty until the first probe: a process with none writes nothing.
     pub(crate) destination: Link<Destination>,
     settings: &'static Settings,
@@ -59,8 +59,8 @@ impl Session {
             plan,
             sockets: Link::empty(),
             overhead,
-            mpi: OnceLock::new(),
-            finalized_at: OnceLock::new(),
+            mpi: Link::empty(),
+            finalized_at: AtomicU64::new(0),
             destination: Link::empty(),
             settings,
             is_active: AtomicBool::new(false),

@@ -1,4 +1,4 @@
-//! Remembers what is slow to ask about a communicator. Only ranks that were sent to are looked up,
+//! Remembers what is slow to ask about a communicator or window. Only ranks that were sent to are looked up,
 //! so memory grows with a rank's partners and not with the job.
 
 use std::cell::RefCell;
@@ -10,10 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::argument::Handle;
-use super::library::Communicator;
+use super::communicator::Communicator;
+use super::group::Group;
+use super::library::Library;
 use crate::os::KeepErrno;
 
-/// Counts freed communicators. A handle may come back as another one, so each free empties the caches.
+/// Counts freed communicators and windows. A handle may come back as another one, so each free empties the caches.
 static FREED: AtomicU64 = AtomicU64::new(0);
 static MAY_KNOW_OTHER_JOBS: AtomicBool = AtomicBool::new(false);
 
@@ -46,9 +48,29 @@ pub(super) fn world_rank(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
         false => cached(
             |it| &mut it.world_ranks,
             (comm.handle, peer),
-            || comm.world_rank_of(peer),
+            || comm.peer_group()?.world_rank(peer),
         ),
     }
+}
+
+/// # Safety
+/// `window` must be live, and `target` one of its ranks.
+pub(super) unsafe fn world_rank_in_window(
+    library: &Library,
+    window: Handle,
+    target: c_int,
+) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    let group = || unsafe {
+        Group::made_by(library, |group| {
+            (library.functions.win_get_group)(window, group)
+        })
+    };
+    cached(
+        |it| &mut it.world_ranks,
+        (window, target),
+        || group()?.world_rank(target),
+    )
 }
 
 /// All members give the same answer: if one is of another job, each of them sees a stranger.

@@ -1,0 +1,144 @@
+//! What a request sends later, if it is persistent, and what it does not send, if it is cancelled.
+
+use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pat_format::records::Traffic;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::argument::{Argument, Handle};
+use super::library::LIBRARY;
+use super::meter::{Amount, Meter, Sink};
+use crate::recorder::tree::Tally;
+use crate::run::notes;
+
+/// What each persistent request sends. Its type and communicator may be freed before it starts.
+fn persistent() -> MutexGuard<'static, FxHashMap<Handle, Vec<Amount>>> {
+    static ALL: Mutex<FxHashMap<Handle, Vec<Amount>>> =
+        Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+    ALL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Where a send was counted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Receipt {
+    pub(super) tallies: [Option<&'static Tally>; 2],
+    pub(super) bytes: u64,
+}
+
+/// Keeps the receipts small if a library never hands out a handle again.
+const MAX_RECEIPTS: usize = 1 << 16;
+
+thread_local! {
+    /// What this thread last started under each handle. Libraries reuse handles, so there is no
+    /// need to watch requests complete.
+    static RECEIPTS: RefCell<FxHashMap<Handle, Receipt>> = RefCell::default();
+}
+
+#[inline]
+fn with_receipts<R>(job: impl FnOnce(&mut FxHashMap<Handle, Receipt>) -> R) -> Option<R> {
+    RECEIPTS
+        .try_with(|all| Some(job(&mut *all.try_borrow_mut().ok()?)))
+        .ok()?
+}
+
+#[inline]
+fn file(request: Handle, receipt: Receipt) {
+    with_receipts(|all| match all.get_mut(&request) {
+        Some(old) => *old = receipt,
+        None if receipt.tallies[0].is_none() => {}
+        None => {
+            let _errno = crate::os::KeepErrno::new();
+            if all.len() == MAX_RECEIPTS {
+                all.clear();
+            }
+            all.insert(request, receipt);
+        }
+    });
+}
+
+impl Meter<'_> {
+    /// A nonblocking send.
+    #[inline]
+    pub(super) unsafe fn post(
+        self,
+        [count, datatype, dest, comm]: [Argument; 4],
+        request: Argument,
+    ) {
+        // SAFETY: the caller's promise; the call has written the request.
+        unsafe {
+            file(
+                self.library.abi.handle_at(request, 0),
+                self.send(count, datatype, dest, comm),
+            )
+        };
+    }
+
+    /// A nonblocking receive, whose handle may have been a send's.
+    #[inline]
+    pub(super) unsafe fn expect(self, request: Argument) {
+        // SAFETY: the call has written the request.
+        file(
+            unsafe { self.library.abi.handle_at(request, 0) },
+            Receipt::default(),
+        );
+    }
+
+    /// Keeps what `count` counts for each start of the request.
+    pub(super) unsafe fn defer(self, request: Argument, count: impl FnOnce(Meter<'_>)) {
+        let (_errno, amounts) = (crate::os::KeepErrno::new(), RefCell::default());
+        count(Meter {
+            sink: Sink::Later(&amounts),
+            ..self
+        });
+        // SAFETY: the call has written the request.
+        let request = unsafe { self.library.abi.handle_at(request, 0) };
+        persistent().insert(request, amounts.into_inner());
+    }
+
+    pub(super) unsafe fn start(self, count: Argument, requests: Argument) {
+        let persistent = persistent();
+        for index in 0..count.count(false) as usize {
+            // SAFETY: the call has just used this many requests.
+            let request = unsafe { self.library.abi.handle_at(requests, index) };
+            let mut receipt = Receipt::default();
+            for (place, &amount) in persistent.get(&request).into_iter().flatten().enumerate() {
+                let tally = self.count(amount);
+                if amount.traffic == Traffic::POINT_TO_POINT {
+                    (receipt.tallies[place % 2], receipt.bytes) = (tally, amount.bytes);
+                }
+            }
+            file(request, receipt);
+        }
+    }
+
+    pub(super) unsafe fn cancel(self, request: Argument) {
+        let _errno = crate::os::KeepErrno::new();
+        // SAFETY: the call has just used the request.
+        let request = unsafe { self.library.abi.handle_at(request, 0) };
+        let receipt = with_receipts(|all| all.remove(&request)).flatten();
+        let Some(Receipt { tallies, bytes }) = receipt.filter(|it| it.tallies[0].is_some()) else {
+            return;
+        };
+        // SAFETY: cancelling does not free a request.
+        match unsafe { self.library.was_cancelled(request) } {
+            Some(true) => tallies.iter().flatten().for_each(|tally| tally.take_back(bytes)),
+            Some(false) => {}
+            None => notes::add("a send counts as sent although the program cancelled it, since MPI did not withdraw it at once".into()),
+        }
+    }
+}
+
+/// Call it before the request is freed: afterwards another thread may get the same handle.
+///
+/// # Safety
+/// `request` must be null or point to a request.
+pub(super) unsafe fn forget(request: Argument) {
+    if let Some(library) = LIBRARY
+        .get()
+        .filter(|_| request.0 != 0 && crate::run::session().is_some())
+    {
+        // SAFETY: the caller's promise.
+        persistent().remove(&unsafe { library.abi.handle_at(request, 0) });
+    }
+}
