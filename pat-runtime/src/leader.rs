@@ -6,26 +6,44 @@
 
 use std::ptr;
 
+use crate::control::{Command, submit};
 use crate::os::loader;
 use crate::recorder::{self, Entry, Local, site::Site};
 
-/// What a leader offers. Another release may be the follower, so a change here, to `Site` or to
-/// `Entry` needs a new symbol beside the old one.
+/// What a leader offers. Another release may be the follower, so a change here, to `Site`,
+/// `Entry` or `Command` needs a new symbol beside the old one.
 #[repr(C)]
 pub(crate) struct Table {
     /// Says that the program is annotated.
     pub(crate) join: extern "C" fn(),
-    pub(crate) enter: extern "C" fn(&'static Site, Entry) -> bool,
-    pub(crate) leave: extern "C" fn(&'static Site),
+    /// The calling thread's state, which a shared library is slow to find at each call.
+    pub(crate) thread: extern "C" fn() -> Thread,
+    pub(crate) enter: extern "C" fn(Thread, &'static Site, Entry) -> bool,
+    pub(crate) leave: extern "C" fn(Thread, &'static Site),
+    pub(crate) submit: extern "C" fn(Command<'_>) -> bool,
     pub(crate) declare_work: extern "C" fn(Option<&f64>, Option<&f64>),
     /// Gives the program's call site of the next MPI call, which would else lie in the follower.
     pub(crate) set_call_site: extern "C" fn(usize),
 }
 
+/// Only the leader looks inside. It cannot leave its thread.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Thread(*const Local);
+
+impl Thread {
+    fn local(&self) -> &Local {
+        // SAFETY: `thread` made it on this thread, whose `Local` lasts as long as it does.
+        unsafe { &*self.0 }
+    }
+}
+
 static TABLE: Table = Table {
     join,
+    thread,
     enter,
     leave,
+    submit,
     declare_work,
     set_call_site,
 };
@@ -47,12 +65,16 @@ extern "C" fn join() {
     crate::run::mark_annotated();
 }
 
-extern "C" fn enter(site: &'static Site, entry: Entry) -> bool {
-    recorder::enter(site, entry)
+extern "C" fn thread() -> Thread {
+    Local::with(|local| Thread(local))
 }
 
-extern "C" fn leave(site: &'static Site) {
-    recorder::leave(site);
+extern "C" fn enter(thread: Thread, site: &'static Site, entry: Entry) -> bool {
+    thread.local().enter(site, 0, entry)
+}
+
+extern "C" fn leave(thread: Thread, site: &'static Site) {
+    thread.local().leave(site);
 }
 
 extern "C" fn declare_work(flops: Option<&f64>, bytes: Option<&f64>) {

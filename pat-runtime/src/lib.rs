@@ -29,6 +29,8 @@ compile_error!("pat records on Linux only; elsewhere set `default-features = fal
 mod api;
 
 #[cfg(feature = "record")]
+mod control;
+#[cfg(feature = "record")]
 mod leader;
 #[cfg(feature = "record")]
 mod memory;
@@ -44,6 +46,10 @@ mod recorder;
 mod run;
 
 pub use api::Region;
+pub use api::calls::{
+    State, counters, flush_buffer, record, region_begin, region_end, region_pop, region_push,
+    sampling_state, state, trace_function, tracing_state,
+};
 
 /// Records each call of a function as a region.
 ///

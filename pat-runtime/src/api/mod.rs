@@ -1,6 +1,7 @@
 //! The probes that users put into Rust code.
 
 pub(crate) mod amount;
+pub(crate) mod calls;
 #[cfg(feature = "record")]
 pub(crate) mod future;
 #[cfg(not(feature = "record"))]

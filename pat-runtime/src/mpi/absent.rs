@@ -12,6 +12,9 @@ use crate::os::loader::{self, Object};
 /// Call it at the start of the process, and again when MPI may have been loaded since.
 pub(crate) fn hide_wrappers_without_a_function() {
     static HAS_SEEN_MPI: AtomicBool = AtomicBool::new(false);
+    if HAS_SEEN_MPI.load(Ordering::Relaxed) {
+        return;
+    }
     let all = Object::all();
     let ours = all.iter().find(|object| object.is_ours());
     let Some((ours, ours_opened)) = ours.and_then(|it| Some((it, it.open()?))) else {
@@ -29,6 +32,7 @@ pub(crate) fn hide_wrappers_without_a_function() {
         .and_then(home_of)
         .and_then(Object::open);
     if mpi.is_some() && HAS_SEEN_MPI.swap(true, Ordering::Relaxed) {
+        // Another thread was first.
         return;
     }
     let is_absent = |name: &CStr| {

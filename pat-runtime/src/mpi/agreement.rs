@@ -37,8 +37,7 @@ impl Proposal {
     /// Call it before `MPI_Init`, which no rank leaves before all on its node have come.
     pub(super) fn make() -> Self {
         let settings = settings::get();
-        let syncs_by_default =
-            run::is_annotated() || settings.pat_run.as_ref().is_some_and(|it| it.traces_mpi);
+        let syncs_by_default = run::is_annotated() || settings.launch.traces_mpi;
         let wants_sync = settings.mpi_sync.unwrap_or(syncs_by_default);
         let records = run::session().is_some();
         let mut markers = Vec::new();

@@ -86,11 +86,9 @@ impl Meter<'_> {
             let comm = self.library.communicator(comm);
             let peers = comm.peers();
             match blocks {
-                // The same to the whole job says nothing of placement; to one row of a grid, it does.
-                Blocks::Equal(..)
-                    if peers > MAX_EQUAL_PARTNERS || peers == self.library.world().size() =>
-                {
-                    self.count_message(Traffic::COLLECTIVE, self.sum(blocks, peers))
+// The same to the whole job says nothing of placement; to one row of a grid, it does.
+                Blocks::Equal(..) if peers > MAX_EQUAL_PARTNERS || Some(peers) == job_size() => {
+                    self.count_message(Traffic::COLLECTIVE, self.sum(blocks, peers));
                 }
                 _ => self.to_each(blocks, comm, 0..peers as i32),
             }
@@ -155,4 +153,9 @@ impl Meter<'_> {
             self.library.bytes(count, datatype)
         }
     }
+}
+
+/// A program that uses only sessions has no `MPI_COMM_WORLD` to ask.
+fn job_size() -> Option<usize> {
+    Some(crate::run::session()?.destination.get()?.rank.size as usize)
 }

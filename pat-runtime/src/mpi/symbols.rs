@@ -1,13 +1,12 @@
 //! Finds the MPI library's own symbols.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::memory::SharedList;
 pub(super) use crate::os::loader::Symbol;
-use crate::os::loader::{self, Object};
+use crate::os::loader::{self, Hidden, Object};
 use crate::recorder::Local;
 use crate::run::notes;
 
@@ -43,8 +42,7 @@ fn in_local_scope(name: &CStr, is_chosen: impl Fn(&Object) -> bool) -> Option<Sy
 
 /// The function that a wrapper passes its call on to, found at the first call.
 pub(super) struct Next {
-    name: &'static CStr,
-    global: AtomicPtr<c_void>,
+    global: Hidden,
     /// By the caller's addresses: one module may use real MPI, and another a serial stand-in.
     local: SharedList<(Range<usize>, usize)>,
 }
@@ -52,19 +50,17 @@ pub(super) struct Next {
 impl Next {
     /// `name` ends in a NUL.
     pub(super) const fn new(name: &'static str) -> Self {
-        let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else {
-            panic!("a wrapper's name must end in a NUL");
-        };
         Self {
-            name,
-            global: AtomicPtr::new(ptr::null_mut()),
+            global: Hidden::new(name),
             local: SharedList::new(),
         }
     }
 
     #[inline(always)]
     pub(super) fn get(&self, caller: usize) -> Symbol {
-        Symbol::new(self.global.load(Ordering::Acquire)).unwrap_or_else(|| self.get_locally(caller))
+        self.global
+            .if_found()
+            .unwrap_or_else(|| self.get_locally(caller))
     }
 
     #[cold]
@@ -79,20 +75,19 @@ impl Next {
             notes::say(format_args!(
                 "the program calls {}, but no loaded library has it. If the linker left MPI out, \
                  call MPI_Initialized somewhere or link with -Wl,--no-as-needed",
-                self.name.to_string_lossy(),
+                self.global.name.to_string_lossy(),
             ));
             crate::os::exit_like_the_loader()
         })
     }
 
     fn find(&self, caller: usize) -> Option<Symbol> {
-        if let Some(symbol) = loader::next_symbol(self.name) {
-            self.global.store(symbol.as_ptr(), Ordering::Release);
+        if let Some(symbol) = self.global.get() {
             return Some(symbol);
         }
-        let symbol = in_local_scope(self.name, |object| object.contains(caller))
-            .or_else(|| in_local_scope(self.name, is_mpi))
-            .or_else(|| in_local_scope(self.name, |_| true))?;
+        let symbol = in_local_scope(self.global.name, |object| object.contains(caller))
+            .or_else(|| in_local_scope(self.global.name, is_mpi))
+            .or_else(|| in_local_scope(self.global.name, |_| true))?;
         let callers = Object::containing(caller).map_or(caller..caller + 1, |it| it.span());
         self.local
             .insert((callers, symbol.as_ptr().expose_provenance()));

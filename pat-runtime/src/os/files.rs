@@ -34,3 +34,12 @@ pub(crate) fn write_to_standard_error(bytes: &[u8]) {
     // SAFETY: the pointer and length are those of `bytes`.
     unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
 }
+
+/// Writes out what the C library holds for standard output.
+pub(crate) fn flush_standard_output() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library keeps this stream valid to flush, even once it is closed.
+    unsafe { libc::fflush(stdout) };
+}

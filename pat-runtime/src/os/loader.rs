@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub(crate) type Symbol = NonNull<c_void>;
 
@@ -27,6 +28,53 @@ fn forget_error<T>() -> Option<T> {
     // SAFETY: it has no preconditions.
     unsafe { libc::dlerror() };
     None
+}
+
+/// The name of the exported function that starts at `address`.
+pub(crate) fn name_at(address: usize) -> Option<String> {
+    // SAFETY: zero is a valid description, and the loader fills it with null or C strings.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address as *const c_void, &mut found);
+        let is_it = found.dli_saddr.addr() == address && !found.dli_sname.is_null();
+        is_it.then(|| {
+            CStr::from_ptr(found.dli_sname)
+                .to_string_lossy()
+                .into_owned()
+        })
+    }
+}
+
+/// A function that an export of ours hides, found at its first use.
+pub(crate) struct Hidden {
+    pub(crate) name: &'static CStr,
+    address: AtomicPtr<c_void>,
+}
+
+impl Hidden {
+    /// `name` ends in a NUL.
+    pub(crate) const fn new(name: &'static str) -> Self {
+        let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else {
+            panic!("the name must end in a NUL");
+        };
+        Self {
+            name,
+            address: AtomicPtr::new(std::ptr::null_mut()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn if_found(&self) -> Option<Symbol> {
+        Symbol::new(self.address.load(Ordering::Acquire))
+    }
+
+    pub(crate) fn get(&self) -> Option<Symbol> {
+        self.if_found().or_else(|| {
+            let _errno = super::KeepErrno::new();
+            next_symbol(self.name)
+                .inspect(|found| self.address.store(found.as_ptr(), Ordering::Release))
+        })
+    }
 }
 
 /// An executable or a shared library in memory.

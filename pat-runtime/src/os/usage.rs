@@ -10,6 +10,8 @@ use super::clock::nanos_of;
 pub(crate) struct UsageMeter {
     process: CpuClock,
     main_thread: Option<CpuClock>,
+    /// Those of an earlier program in this process.
+    faults_of_children: i64,
 }
 
 struct CpuClock {
@@ -40,7 +42,18 @@ impl UsageMeter {
         Self {
             process,
             main_thread: found.then(|| CpuClock::new(id)),
+            faults_of_children: faults_of_ended_children(),
         }
+    }
+
+    /// Whether it has started children, and used next to no CPU time itself.
+    pub(crate) fn has_only_run_children(&self) -> bool {
+        const NEXT_TO_NO_NANOS: u64 = 100_000_000;
+        (faults_of_ended_children() > self.faults_of_children || has_children())
+            && self
+                .process
+                .elapsed()
+                .is_some_and(|nanos| nanos < NEXT_TO_NO_NANOS)
     }
 
     pub(crate) fn read(&self) -> Usage {
@@ -50,6 +63,21 @@ impl UsageMeter {
             peak_resident_bytes: peak_resident_bytes(),
         }
     }
+}
+
+fn faults_of_ended_children() -> i64 {
+    // SAFETY: zero is a valid value, and it is valid to write.
+    unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage.ru_minflt
+    }
+}
+
+fn has_children() -> bool {
+    let only_look = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zero is a valid value, and it is valid to write.
+    unsafe { libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), only_look) == 0 }
 }
 
 /// `getrusage` would carry over the peak of the launcher that forked this process.

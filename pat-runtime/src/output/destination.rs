@@ -46,6 +46,10 @@ impl Destination {
         }
     }
 
+    pub(crate) fn run_directory(&self) -> PathBuf {
+        self.experiment.join(&self.rank.run_key)
+    }
+
     /// One rank prints, so that a large job says each thing once.
     pub(crate) fn speaks_for_the_run(&self) -> bool {
         self.rank.rank == 0

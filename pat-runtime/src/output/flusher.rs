@@ -23,6 +23,8 @@ pub(crate) struct Flusher {
     asked: AtomicU64,
     /// How many requests are served; all, once the last file is written.
     served: AtomicU64,
+    /// The size of the latest snapshot; 0 if it was not written.
+    bytes_written: AtomicU64,
 }
 
 #[derive(Clone, Copy)]
@@ -84,13 +86,14 @@ impl Flusher {
         self.thread.get().inspect(|thread| thread.unpark());
     }
 
+    /// Returns the bytes written.
     pub(crate) fn request(
         &self,
         session: &Session,
         cause: Cause,
         is_last: bool,
         patience: Duration,
-    ) {
+    ) -> Option<u64> {
         let replace =
             |old| (!Request::unpack(old).is_last).then(|| Request { cause, is_last }.pack());
         let _ = self.request.fetch_update(SeqCst, SeqCst, replace);
@@ -98,7 +101,8 @@ impl Flusher {
         let start = Instant::now();
         while self.served.load(SeqCst) < ticket {
             if start.elapsed() > patience {
-                return give_up(session, is_last, patience);
+                give_up(session, is_last, patience);
+                return None;
             }
             match self.thread.get().filter(|_| !self.is_stopped.load(SeqCst)) {
                 Some(thread) => thread.unpark(),
@@ -109,6 +113,7 @@ impl Flusher {
             }
             thread::sleep(Duration::from_micros(200));
         }
+        Some(self.bytes_written.load(SeqCst)).filter(|&bytes| bytes > 0)
     }
 
     fn run(&self, session: &Session, interval: Option<Duration>) {
@@ -148,7 +153,8 @@ impl Flusher {
         if let Ok(mut store) = self.store.try_lock()
             && self.served.load(SeqCst) != u64::MAX
         {
-            store.save(session, cause, is_last);
+            self.bytes_written
+                .store(store.save(session, cause, is_last).unwrap_or(0), SeqCst);
             self.served
                 .fetch_max(if is_last { u64::MAX } else { ticket }, SeqCst);
         }

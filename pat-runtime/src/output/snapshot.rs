@@ -6,7 +6,7 @@ use pat_format::records::{self, Activity, Cause, Figures, Messages, Rank, Traffi
 use pat_format::{Kind, Writer};
 
 use crate::memory::MappedBuffer;
-use crate::recorder::tree::{Node, Tree};
+use crate::recorder::tree::{Node, Running, Tree};
 use crate::run::{Session, modules, notes};
 
 pub(super) fn write(
@@ -53,7 +53,12 @@ pub(super) fn write(
         },
     );
     for tree in session.forest.trees() {
-        write_tree(&mut writer, tree, now.ticks, scratch);
+        write_tree(
+            &mut writer,
+            tree,
+            tree.running(&session.forest.switches, now.ticks),
+            scratch,
+        );
     }
     // After the trees, so that it has every module that they name.
     writer.frame(Kind::MODULES, |payload| payload.extend(modules::all()));
@@ -61,8 +66,12 @@ pub(super) fn write(
     writer.finish(cause);
 }
 
-fn write_tree(writer: &mut Writer<'_>, tree: &Tree, now: u64, scratch: &mut MappedBuffer) {
-    let running = tree.running(now);
+fn write_tree(
+    writer: &mut Writer<'_>,
+    tree: &Tree,
+    running: Option<Running>,
+    scratch: &mut MappedBuffer,
+) {
     let Some(innermost) = running.as_ref().map(|it| it.node).or(tree.current()) else {
         return;
     };
@@ -76,7 +85,7 @@ fn write_tree(writer: &mut Writer<'_>, tree: &Tree, now: u64, scratch: &mut Mapp
         }
     }
 
-    // Figures first: the sooner they are read, the closer they are to `now`.
+    // Figures first: the sooner they are read, the closer they are to the clock.
     writer.frame(Kind::FIGURES, |payload| {
         let activity = Activity {
             threads: tree.threads.get(),
@@ -119,11 +128,11 @@ fn write_tree(writer: &mut Writer<'_>, tree: &Tree, now: u64, scratch: &mut Mapp
 fn shape(node: &Node) -> records::Node<'static> {
     records::Node {
         parent: node.parent.map_or(0, |parent| parent.number),
-        kind: node.site.kind,
+        kind: node.site.kind(),
         name: node.site.name().into(),
         file: node.site.file().into(),
         line: node.site.line,
-        function: None,
+        function: node.site.address(),
         call_site: node.call_site,
     }
 }

@@ -24,10 +24,12 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn save(&mut self, session: &Session, cause: Cause, is_last: bool) {
-        let Some(to) = session.destination.get() else {
-            return;
-        };
+    /// Returns the bytes written.
+    pub(super) fn save(&mut self, session: &Session, cause: Cause, is_last: bool) -> Option<u64> {
+        let to = session
+            .destination
+            .get()
+            .filter(|_| session.is_worth_writing())?;
         self.encoded.clear();
         let writer = Writer::new(&mut self.encoded, session.id, self.sequence);
         snapshot::write(writer, session, &to.rank, cause, &mut self.scratch);
@@ -48,14 +50,18 @@ impl Store {
             }
         });
         session.announce_problems();
-        match written {
+        match &written {
             Ok(()) => self.succeeded(to, is_last),
             Err(error) => {
                 // A cut file would only look like damage.
                 files::remove(path);
-                self.warn(to, &error);
+                self.warn(to, error);
             }
         }
+        written
+            .ok()
+            .and(self.encoded.contents())
+            .map(|bytes| bytes.len() as u64)
     }
 
     fn succeeded(&mut self, to: &'static Destination, is_last: bool) {

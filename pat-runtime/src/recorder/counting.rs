@@ -110,6 +110,13 @@ impl Counting {
         }
     }
 
+    pub(super) fn so_far(&mut self) -> Option<[u64; MAX_WORDS]> {
+        self.read()?;
+        Some(std::array::from_fn(|word| {
+            self.words.get(word).copied().unwrap_or(0)
+        }))
+    }
+
     /// After one failure the descriptors may be the program's, so they are never read again.
     #[inline]
     fn read(&mut self) -> Option<()> {

@@ -11,12 +11,13 @@ use super::Entry;
 use super::counting::Counting;
 use super::edges::Key;
 use super::growth::{Grower, ROOT};
+use super::pausing::Pause;
 use super::site::Site;
 use super::tree::{Histograms, Node, Partner, Tally, Tree};
 use crate::memory::Arena;
 
 /// The most regions that one thread can have open.
-const MAX_DEPTH: usize = 1 << 22;
+pub(crate) const MAX_DEPTH: usize = 1 << 22;
 
 /// An open region.
 #[derive(Clone, Copy)]
@@ -31,7 +32,8 @@ pub(super) struct Cursor {
     current: &'static Node,
     stack: &'static mut [Frame],
     depth: usize,
-    grower: Grower,
+    pub(super) grower: Grower,
+    pub(super) pause: Pause,
     partners: FxHashMap<(u32, Traffic), &'static Partner>,
     pub(super) counting: Option<Counting>,
     /// Links the cursors that wait for a thread.
@@ -54,6 +56,7 @@ impl Cursor {
             depth: 0,
             grower,
             partners: FxHashMap::default(),
+            pause: Pause::default(),
             counting: None,
             next_idle: None,
         })?;
@@ -61,12 +64,26 @@ impl Cursor {
         Some(cursor)
     }
 
+    #[inline(always)]
     pub(super) fn tree(&self) -> &'static Tree {
         self.grower.tree
     }
 
     pub(super) fn current(&self) -> &'static Node {
         self.current
+    }
+
+    #[inline(always)]
+    pub(super) fn must_heed_switches(&self) -> bool {
+        self.tree().must_heed_switches.load(Ordering::Relaxed)
+    }
+
+    /// Charges all that was counted since the last probe to the open node.
+    #[inline]
+    pub(super) fn charge_counters(&mut self) {
+        if let Some(counting) = &mut self.counting {
+            counting.charge(self.current);
+        }
     }
 
     /// A thread begins to use the tree.
@@ -186,7 +203,7 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn switch(&mut self, to: &'static Node, now: u64) {
+    pub(super) fn switch(&mut self, to: &'static Node, now: u64) {
         let tree = self.tree();
         let since = tree.switched_at.get();
         // In this order a reader never counts a stretch twice.

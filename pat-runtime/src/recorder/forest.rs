@@ -1,6 +1,7 @@
 //! The trees of all threads. A tree outlives its thread, and the next new thread goes on with it,
 //! so memory grows with the threads that run at once and not with those that ever ran.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pat_counters::Plan;
@@ -8,12 +9,14 @@ use pat_format::counters::CounterSetup;
 
 use super::counting::{Counting, SharedCounters};
 use super::cursor::Cursor;
+use super::switches::{Switch, Switches};
 use super::tree::Tree;
 use crate::memory::{Arena, Link, List};
 use crate::os::clock::Clock;
 
 pub(crate) struct Forest {
     pub(crate) clock: Clock,
+    pub(crate) switches: Switches,
     plan: Option<&'static Plan>,
     trees: List<Tree>,
     /// Lowest number first. The lock also orders additions to `trees`.
@@ -26,6 +29,7 @@ impl Forest {
         Self {
             clock,
             plan,
+            switches: Switches::new(),
             trees: List::new(),
             idle: Mutex::new(None),
         }
@@ -49,6 +53,21 @@ impl Forest {
         self.plan.is_none() && self.clock == Clock::Cpu
     }
 
+    pub(crate) fn set_switch(&self, switch: Switch, is_on: bool) {
+        self.switches.set(switch, is_on, self.clock.now());
+        self.alert_all_threads();
+    }
+
+    pub(crate) fn set_function(&self, name: &str, is_traced: bool) {
+        self.switches.set_function(name, is_traced);
+        self.alert_all_threads();
+    }
+
+    fn alert_all_threads(&self) {
+        self.trees()
+            .for_each(|tree| tree.must_heed_switches.store(true, Ordering::SeqCst));
+    }
+
     /// Gives the calling thread a tree; `None` if memory has run out.
     pub(super) fn claim(&self) -> Option<&'static mut Cursor> {
         let cursor = {
@@ -59,20 +78,24 @@ impl Forest {
         };
         let shared = &cursor.tree().counters;
         cursor.counting = self.plan.and_then(|plan| Counting::open(plan, shared));
-        cursor.start(self.clock.now());
+        let now = self.clock.now();
+        cursor.start(now);
+        cursor.heed(&self.switches, now, |_| ());
         Some(cursor)
     }
 
     /// Takes back the tree of a thread that ends. Tree 0 is the main thread's for good.
     pub(super) fn release(&self, cursor: &'static mut Cursor) {
-        if let Some(mut counting) = cursor.counting.take() {
-            counting.charge(cursor.current());
-        }
+        cursor.charge_counters();
+        cursor.counting = None;
+        let now = self.clock.now();
+        cursor.heed(&self.switches, now, |_| ());
+        cursor.stop_heeding(now);
         let number = cursor.tree().number;
         if number == 0 {
-            return cursor.leave_all(self.clock.now());
+            return cursor.leave_all(now);
         }
-        cursor.stop(self.clock.now());
+        cursor.stop(now);
         let mut idle = self.idle();
         let mut place = &mut *idle;
         while place
@@ -96,6 +119,8 @@ impl Forest {
         let tree = Tree {
             switched_at: Default::default(),
             current: Link::empty(),
+            must_heed_switches: Default::default(),
+            paused_ticks_seen: Default::default(),
             number: self.trees.len() as u32,
             threads: Default::default(),
             nodes: List::new(),

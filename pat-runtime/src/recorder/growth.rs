@@ -14,6 +14,7 @@ use crate::run::modules;
 const MAX_PATHS: usize = 1 << 18;
 
 pub(super) static ROOT: Site = Site::named(NodeKind::ROOT, "");
+static UNRECORDED: Site = Site::named(NodeKind::UNRECORDED, "(recording off)");
 static OVERFLOW: Site = Site::named(NodeKind::OVERFLOW, "(too many call paths)");
 
 /// The owner's means to extend a tree.
@@ -23,6 +24,7 @@ pub(super) struct Grower {
     pub(super) edges: Edges,
     pub(super) arena: Arena,
     overflow: Option<&'static Node>,
+    unrecorded: Option<&'static Node>,
 }
 
 impl Grower {
@@ -32,6 +34,7 @@ impl Grower {
             edges: Edges::new(&mut arena)?,
             arena,
             overflow: None,
+            unrecorded: None,
         })
     }
 
@@ -58,6 +61,14 @@ impl Grower {
         };
         self.edges.insert(&mut self.arena, key, node)?;
         Some(node)
+    }
+
+    /// The node for the time that recording was off. `any` is a node of this tree.
+    pub(super) fn unrecorded(&mut self, any: &'static Node) -> Option<&'static Node> {
+        if self.unrecorded.is_none() {
+            self.unrecorded = self.add(any.path().last(), &UNRECORDED, 0);
+        }
+        self.unrecorded
     }
 
     pub(super) fn add(

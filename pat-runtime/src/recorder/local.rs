@@ -4,6 +4,7 @@
 //! between, in a signal handler or an annotated allocator, finds the slot empty and records nothing.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::Entry;
@@ -23,7 +24,7 @@ enum State {
     /// The cursor is in one of the slots, unless a probe has it.
     Recording(&'static Forest),
     /// Another copy of the runtime records.
-    Following(&'static crate::leader::Table),
+    Following(&'static crate::leader::Table, crate::leader::Thread),
     /// Nothing is recorded, for now or for good.
     Off,
 }
@@ -35,6 +36,7 @@ pub(crate) struct Local {
     state: Cell<State>,
     /// Lives here so that a wrapper looks up thread-local storage once.
     pub(crate) mpi: crate::mpi::ThreadState,
+    pub(crate) control: ManuallyDrop<crate::control::ThreadState>,
 }
 
 thread_local! {
@@ -45,6 +47,7 @@ thread_local! {
             general: Cell::new(None),
             state: Cell::new(State::New),
             mpi: crate::mpi::ThreadState::new(),
+            control: ManuallyDrop::new(crate::control::ThreadState::new()),
         }
     };
 }
@@ -71,7 +74,9 @@ impl Local {
     #[inline(always)]
     pub(crate) fn enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
         let entered = lend(&self.fast, |cursor| {
-            let node = cursor.known_child(site, return_address)?;
+            let node = cursor
+                .known_child(site, return_address)
+                .filter(|_| !cursor.must_heed_switches())?;
             cursor.push(site, node, entry, crate::os::clock::cpu_ticks());
             Some(())
         });
@@ -80,10 +85,10 @@ impl Local {
 
     #[inline(always)]
     pub(crate) fn leave(&self, site: &'static Site) {
-        if lend(&self.fast, |cursor| {
-            cursor.pop(site, crate::os::clock::cpu_ticks())
-        }) != Some(true)
-        {
+        let left = lend(&self.fast, |cursor| {
+            !cursor.must_heed_switches() && cursor.pop(site, crate::os::clock::cpu_ticks())
+        });
+        if left != Some(true) {
             self.leave_in_general(site);
         }
     }
@@ -91,21 +96,39 @@ impl Local {
     #[cold]
     #[inline(never)]
     fn enter_in_general(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
-        let forest = match self.state.get() {
-            State::Off => return false,
-            State::Following(leader) => return (leader.enter)(site, entry),
-            State::Recording(forest) => forest,
-            State::New => {
-                self.attach();
-                return self.enter_in_general(site, return_address, entry);
-            }
-        };
+        match self.state.get() {
+            State::Off => false,
+            State::Following(leader, thread) => (leader.enter)(thread, site, entry),
+            State::Recording(forest) => self.record_entry(forest, site, return_address, entry),
+            State::New => self.attach_and_enter(site, return_address, entry),
+        }
+    }
+
+    #[inline(never)]
+    fn attach_and_enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
+        self.attach();
+        self.enter_in_general(site, return_address, entry)
+    }
+
+    #[inline(never)]
+    fn record_entry(
+        &self,
+        forest: &Forest,
+        site: &'static Site,
+        return_address: usize,
+        entry: Entry,
+    ) -> bool {
         let _errno = KeepErrno::new();
         let entered = self.with_cursor(|cursor| {
+            if cursor.must_heed_switches() {
+                cursor.charge_counters();
+                let is_on = cursor.heed(&forest.switches, forest.clock.now(), |_| ());
+                (is_on && forest.switches.traces(site)).then_some(())?;
+            }
             let node = cursor
                 .child(site, return_address)
                 .or_else(Mishap::out_of_memory)?;
-            charge_counters(cursor);
+            cursor.charge_counters();
             cursor.push(site, node, entry, forest.clock.now());
             Some(())
         });
@@ -116,24 +139,33 @@ impl Local {
     #[inline(never)]
     fn leave_in_general(&self, site: &'static Site) {
         match self.state.get() {
-            State::Following(leader) => (leader.leave)(site),
-            State::Recording(forest) => {
-                let _errno = KeepErrno::new();
-                self.with_cursor(|cursor| {
-                    let now = forest.clock.now();
-                    charge_counters(cursor);
-                    if !cursor.pop(site, now) {
-                        cursor.leave(site, now);
-                    }
-                });
-            }
+            State::Following(leader, thread) => (leader.leave)(thread, site),
+            State::Recording(forest) => self.record_exit(forest, site),
             State::New | State::Off => {}
         }
     }
 
+    #[inline(never)]
+    fn record_exit(&self, forest: &Forest, site: &'static Site) {
+        let _errno = KeepErrno::new();
+        self.with_cursor(|cursor| {
+            let now = forest.clock.now();
+            cursor.charge_counters();
+            let leave = |cursor: &mut Cursor| {
+                if !cursor.pop(site, now) {
+                    cursor.leave(site, now);
+                }
+            };
+            match cursor.must_heed_switches() {
+                true => _ = cursor.heed(&forest.switches, now, leave),
+                false => leave(cursor),
+            }
+        });
+    }
+
     /// Adds declared work to the innermost open region.
-    pub(super) fn declare_work(&self, flops: Option<f64>, bytes: Option<f64>) {
-        if let State::Following(leader) = self.state.get() {
+    pub(crate) fn declare_work(&self, flops: Option<f64>, bytes: Option<f64>) {
+        if let State::Following(leader, _) = self.state.get() {
             return (leader.declare_work)(flops.as_ref(), bytes.as_ref());
         }
         self.with_cursor(|cursor| {
@@ -174,12 +206,19 @@ impl Local {
         result
     }
 
+    /// Does what the thread's first probe does.
+    pub(crate) fn attach_if_new(&self) {
+        if let State::New = self.state.get() {
+            self.attach();
+        }
+    }
+
     fn attach(&self) {
         let state = self.unrecorded(|| match run::role() {
             Role::Idle => State::Off,
-            Role::Follower(leader) => State::Following(leader),
+            Role::Follower(leader) => State::Following(leader, (leader.thread)()),
             Role::Recorder(session) => {
-                session.activate();
+                session.notice_probe();
                 if lend(&self.general, |_| ()).is_none() {
                     self.claim_tree(&session.forest);
                     session.watch_thread_end();
@@ -218,6 +257,7 @@ impl Local {
     /// The thread ends. Returns the number of its tree. A probe in a later destructor claims one anew.
     pub(crate) fn release_tree(&self, forest: &Forest) -> Option<u32> {
         self.state.set(State::Off);
+        self.control.clear();
         let number = self.fast.take().or(self.general.take()).map(|cursor| {
             let number = cursor.tree().number;
             forest.release(cursor);
@@ -232,13 +272,5 @@ impl Local {
         self.state.set(State::Off);
         self.fast.set(None);
         self.general.set(None);
-    }
-}
-
-#[inline]
-fn charge_counters(cursor: &mut Cursor) {
-    let node = cursor.current();
-    if let Some(counting) = &mut cursor.counting {
-        counting.charge(node);
     }
 }

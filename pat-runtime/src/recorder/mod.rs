@@ -8,15 +8,19 @@ mod forest;
 mod growth;
 mod local;
 pub(crate) mod overhead;
+mod pausing;
 pub(crate) mod site;
+mod switches;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
 
+pub(crate) use cursor::MAX_DEPTH;
 pub(crate) use forest::Forest;
 pub(crate) use local::Local;
 use pat_format::records::Traffic;
 use site::Site;
+pub(crate) use switches::Switch;
 use tree::Tally;
 
 use crate::run::notes::Mishap;
@@ -47,6 +51,25 @@ pub(crate) fn declare_work(flops: Option<f64>, bytes: Option<f64>) {
 }
 
 impl Local {
+    /// Brings the thread in step with the switches, and changes its own if asked. Tells whether its
+    /// own was on.
+    pub(crate) fn set_thread_switch(&self, forest: &Forest, change: Option<bool>) -> bool {
+        let was_off = self.with_cursor(|cursor| {
+            let was_off = cursor.pause.is_thread_off;
+            cursor.charge_counters();
+            cursor.heed(&forest.switches, forest.clock.now(), |it| {
+                it.pause.is_thread_off = change.map_or(was_off, |is_on| !is_on)
+            });
+            was_off
+        });
+        was_off == Some(false)
+    }
+
+    /// The thread's counter words so far.
+    pub(crate) fn read_counters(&self) -> Option<[u64; pat_counters::MAX_WORDS]> {
+        self.with_cursor(|cursor| cursor.counting.as_mut()?.so_far())?
+    }
+
     /// Counts a message under the innermost open region.
     #[inline]
     pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) -> Option<&'static Tally> {

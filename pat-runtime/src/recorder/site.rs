@@ -3,26 +3,48 @@
 //! The layout is C's, because one copy of the runtime may hand sites to another that a different
 //! compiler built.
 
-use pat_format::records::NodeKind;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// A `&'static str` with a fixed layout.
+use pat_format::records::{Address, NodeKind};
+
+/// A `&[u8]` with a fixed layout.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Text {
+pub(crate) struct Bytes<'a> {
     start: *const u8,
     len: usize,
+    borrow: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: it stands for a `&'static str`.
-unsafe impl Sync for Text {}
+// SAFETY: it stands for a `&[u8]`.
+unsafe impl Sync for Bytes<'_> {}
+
+impl<'a> Bytes<'a> {
+    pub(crate) const fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            start: bytes.as_ptr(),
+            len: bytes.len(),
+            borrow: PhantomData,
+        }
+    }
+
+    pub(crate) fn as_slice(self) -> &'a [u8] {
+        // SAFETY: `new` took both fields from such a slice, and a library with a copy of the runtime
+        // is never unloaded.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+}
+
+/// A `&'static str` with a fixed layout.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Text(Bytes<'static>);
 
 impl Text {
     /// Wraps `text`.
     pub const fn new(text: &'static str) -> Self {
-        Self {
-            start: text.as_ptr(),
-            len: text.len(),
-        }
+        Self(Bytes::new(text.as_bytes()))
     }
 
     /// The path of the function that holds the item with this path.
@@ -34,10 +56,16 @@ impl Text {
     }
 
     fn as_str(self) -> &'static str {
-        // SAFETY: `new` took both fields from a `&'static str`, and a library with a copy of the
-        // runtime is never unloaded.
-        unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(self.start, self.len)) }
+        // SAFETY: `new` took the bytes from a `str`.
+        unsafe { str::from_utf8_unchecked(self.0.as_slice()) }
     }
+}
+
+/// A function that is known by its address alone.
+pub(crate) struct Code {
+    pub(crate) address: Option<Address>,
+    /// Its later calls are not recorded.
+    pub(crate) is_dropped: AtomicBool,
 }
 
 /// One annotation, or one wrapped function.
@@ -46,7 +74,7 @@ pub struct Site {
     name: Name,
     file: Text,
     pub(crate) line: u32,
-    pub(crate) kind: NodeKind,
+    kind: NodeKind,
 }
 
 #[repr(C, u8)]
@@ -54,6 +82,9 @@ enum Name {
     Fixed(Text),
     /// A function's path is not available in constants.
     Computed(extern "C" fn() -> Text),
+    /// The report looks the name up.
+    #[cfg_attr(not(feature = "preload"), expect(dead_code))]
+    Symbol(&'static Code),
 }
 
 impl Site {
@@ -76,10 +107,33 @@ impl Site {
         }
     }
 
+    #[cfg(feature = "preload")]
+    pub(crate) fn function(code: &'static Code) -> Self {
+        Self {
+            name: Name::Symbol(code),
+            ..Self::named(NodeKind::USER, "")
+        }
+    }
+
+    pub(crate) fn kind(&self) -> NodeKind {
+        match self.name {
+            Name::Symbol(code) if code.is_dropped.load(Ordering::Relaxed) => NodeKind::DROPPED,
+            _ => self.kind,
+        }
+    }
+
+    pub(crate) fn address(&self) -> Option<Address> {
+        let Name::Symbol(code) = self.name else {
+            return None;
+        };
+        code.address
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self.name {
             Name::Fixed(name) => name.as_str(),
             Name::Computed(name) => name().as_str(),
+            Name::Symbol(_) => "",
         }
     }
 

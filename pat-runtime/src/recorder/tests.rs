@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::cursor::Cursor;
 use super::site::Site;
+use super::switches::{Switch, Switches};
 use super::tree::Node;
 use super::{Entry, Forest};
 use crate::os::clock::Clock;
@@ -107,7 +108,7 @@ fn paths_past_the_limit_share_one_node() {
     }
     assert!(cursor.tree().nodes.len() <= (1 << 18) + 2);
     let folded = sum(cursor, |node| {
-        (node.site.kind == NodeKind::OVERFLOW).then(|| node.calls.get())
+        (node.site.kind() == NodeKind::OVERFLOW).then(|| node.calls.get())
     });
     assert_eq!(folded, 600 * 601 - (1 << 18));
     assert_eq!(sum(cursor, |node| Some(node.calls.get())), 600 * 601);
@@ -117,9 +118,34 @@ fn paths_past_the_limit_share_one_node() {
 fn a_snapshot_counts_the_stretch_that_is_running() {
     let cursor = cursor();
     enter(cursor, &SITES[0], 10);
-    let running = cursor.tree().running(25).unwrap();
+    let running = cursor.tree().running(&Switches::new(), 25).unwrap();
     assert_eq!((running.node.site.name(), running.ticks), ("a", 15));
     cursor.stop(30);
-    let idle = cursor.tree().running(1000).unwrap();
+    let idle = cursor.tree().running(&Switches::new(), 1000).unwrap();
     assert_eq!((idle.node.number, idle.ticks), (0, 9));
+}
+
+#[test]
+fn a_pause_that_the_thread_slept_through_is_not_its_regions_time() {
+    let (cursor, switches) = (cursor(), Switches::new());
+    enter(cursor, &SITES[0], 10);
+    for (is_on, now) in [(false, 20), (true, 50), (false, 55), (true, 60)] {
+        switches.set(Switch::Everything, is_on, now);
+    }
+    assert_eq!(cursor.tree().running(&switches, 70).unwrap().ticks, 25);
+    assert!(cursor.heed(&switches, 100, |it| leave(it, &SITES[0], 100)));
+    let ticks: Vec<_> = cursor
+        .tree()
+        .nodes
+        .iter()
+        .map(|it| (it.site.kind(), it.ticks.get()))
+        .collect();
+    assert_eq!(
+        ticks,
+        [
+            (NodeKind::ROOT, 9),
+            (NodeKind::USER, 55),
+            (NodeKind::UNRECORDED, 35)
+        ]
+    );
 }

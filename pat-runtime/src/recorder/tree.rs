@@ -1,11 +1,12 @@
 //! A thread's call tree, as other threads see it. Only the owning thread writes to it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use pat_format::records::{Address, SIZE_BINS, Traffic};
+use pat_format::records::{Address, NodeKind, SIZE_BINS, Traffic};
 
 use super::counting::SharedCounters;
 use super::site::Site;
+use super::switches::Switches;
 use crate::memory::{Link, List};
 
 /// A number with one writer, so that adding to it needs no locked instruction.
@@ -113,6 +114,10 @@ pub(crate) struct Tree {
     /// When `current` began to run; 0 while no thread has the tree.
     pub(super) switched_at: Figure,
     pub(super) current: Link<Node>,
+    /// Sends the next probe the slow way. Any thread may set it.
+    pub(super) must_heed_switches: AtomicBool,
+    /// The paused ticks of the process when the thread last heeded the switches.
+    pub(super) paused_ticks_seen: Figure,
     pub(crate) number: u32,
     /// How many threads have had the tree.
     pub(crate) threads: Figure,
@@ -131,7 +136,7 @@ pub(crate) struct Running {
 impl Tree {
     /// Looks at the tree from another thread. `None` if the owner keeps moving on; then the
     /// stretch that is running is too short to matter.
-    pub(crate) fn running(&self, now: u64) -> Option<Running> {
+    pub(crate) fn running(&self, switches: &Switches, now: u64) -> Option<Running> {
         (0..4).find_map(|_| {
             let since = self.switched_at.get();
             std::sync::atomic::fence(Ordering::Acquire);
@@ -141,7 +146,11 @@ impl Tree {
             } else {
                 now.saturating_sub(since)
             };
-            let ticks = node.ticks.get() + stretch;
+            let paused = match node.site.kind() {
+                NodeKind::UNRECORDED => 0,
+                _ => self.paused_since_last_probe(switches, now),
+            };
+            let ticks = node.ticks.get() + stretch.saturating_sub(paused);
             let counts = self.counters.up_to_now(node);
             std::sync::atomic::fence(Ordering::Acquire);
             (self.switched_at.get() == since).then_some(Running {
@@ -150,6 +159,13 @@ impl Tree {
                 counts,
             })
         })
+    }
+
+    pub(super) fn paused_since_last_probe(&self, switches: &Switches, now: u64) -> u64 {
+        let paused = switches
+            .paused_ticks(now)
+            .saturating_sub(self.paused_ticks_seen.get());
+        paused.min(now.saturating_sub(self.switched_at.get()))
     }
 
     pub(crate) fn current(&self) -> Option<&'static Node> {

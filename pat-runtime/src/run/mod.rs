@@ -1,10 +1,17 @@
 //! The process's part in a run: whether it records, from its first constructor to its exit.
 
+#[cfg(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(target_feature = "crt-static")
+))]
+mod exec;
 mod harness;
+mod launch;
 pub(crate) mod launcher;
 pub(crate) mod modules;
 pub(crate) mod notes;
 mod process;
+mod report;
 mod session;
 pub(crate) mod settings;
 mod termination;
@@ -59,13 +66,18 @@ pub(crate) fn mark_annotated() {
 
 /// Whether the runtime is linked into the program, and not only preloaded.
 pub(crate) fn is_annotated() -> bool {
-    settings::get().pat_run.is_none() || HAS_FOLLOWER.load(Ordering::Relaxed)
+    !settings::get().launch.is_by_command || HAS_FOLLOWER.load(Ordering::Relaxed)
 }
 
 fn start(local: &Local) -> Role {
     // Threads, hooks and the leader keep pointers into this object.
     Object::containing((&raw const ROLE).addr()).inspect(Object::keep_loaded);
     termination::find_the_real_functions();
+    #[cfg(all(
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(target_feature = "crt-static")
+    ))]
+    exec::find_the_real_functions();
     if let Some(leader) = crate::leader::find() {
         (leader.join)();
         return Role::Follower(leader);
@@ -84,10 +96,7 @@ extern "C" fn at_start() {
     // What `pat_run` itself started is measured even if no probe ever runs. Its children, such as
     // the commands of a script, are measured from their first probe.
     if let Role::Recorder(session) = role()
-        && settings::get()
-            .pat_run
-            .as_ref()
-            .is_some_and(|it| it.pid == std::process::id())
+        && settings::get().launch.is_chosen
     {
         Local::with(|local| local.unrecorded(|| session.activate()));
     }
@@ -97,6 +106,15 @@ extern "C" fn at_exit() {
     if let Some(session) = session() {
         Local::with(|local| local.unrecorded(crate::mpi::note_if_unseen));
         session.flush_for_good(Cause::Exit);
+        let destination = session
+            .destination
+            .get()
+            .filter(|it| it.speaks_for_the_run());
+        if let Some(destination) =
+            destination.filter(|_| settings::get().launch.reports && session.is_worth_writing())
+        {
+            Local::with(|local| local.unrecorded(|| report::print(destination)));
+        }
     }
 }
 

@@ -28,6 +28,14 @@ pub(crate) fn add(text: String) {
     });
 }
 
+/// Adds a line for the report alone.
+pub(crate) fn keep(text: String) {
+    NOTES.insert(Note {
+        text,
+        announced: AtomicBool::new(true),
+    });
+}
+
 /// A note that a probe can raise without allocating.
 #[derive(Clone, Copy)]
 pub(crate) enum Mishap {

@@ -31,6 +31,7 @@ pub(crate) struct Session {
     pub(crate) destination: Link<Destination>,
     settings: &'static Settings,
     is_active: AtomicBool,
+    has_probes: AtomicBool,
     flusher: Flusher,
     thread_end: Option<ThreadEndHook>,
 }
@@ -64,11 +65,30 @@ impl Session {
             destination: Link::empty(),
             settings,
             is_active: AtomicBool::new(false),
+            has_probes: AtomicBool::new(false),
             flusher: Flusher::default(),
             thread_end: ThreadEndHook::new(at_thread_end),
         }));
         session.watch_thread_end();
         session
+    }
+
+    /// Call it at each thread's first probe.
+    pub(crate) fn notice_probe(&'static self) {
+        self.activate();
+        // With no launcher in sight, every rank may still take itself for rank 0.
+        if !self.has_probes.swap(true, Ordering::Relaxed) && launcher::job().is_some() {
+            self.announce_problems();
+        }
+    }
+
+    pub(crate) fn has_probes(&self) -> bool {
+        self.has_probes.load(Ordering::Relaxed)
+    }
+
+    /// A script that only starts other programs is not a rank.
+    pub(crate) fn is_worth_writing(&self) -> bool {
+        self.has_probes() || !self.usage.has_only_run_children()
     }
 
     /// From now on the process writes snapshots, and a last file as it ends.
@@ -93,10 +113,6 @@ impl Session {
             size,
             from_mpi: false,
         });
-        // With no launcher in sight, every rank may still take itself for rank 0.
-        if job.is_some() {
-            self.announce_problems();
-        }
         self.flusher.start(self, self.settings.flush_interval);
         termination::stand_guard();
     }
@@ -141,9 +157,9 @@ impl Session {
         }
     }
 
-    /// Writes a snapshot of a process that goes on. Safe in a signal handler.
-    pub(super) fn flush(&self, cause: Cause) {
-        self.request(cause, false, Duration::from_secs(2));
+    /// Writes a snapshot of a process that goes on, and returns its size. Safe in a signal handler.
+    pub(crate) fn flush(&self, cause: Cause) -> Option<u64> {
+        self.request(cause, false, Duration::from_secs(2))
     }
 
     /// Writes the process's last file. Safe in a signal handler.
@@ -151,11 +167,12 @@ impl Session {
         self.request(cause, true, Duration::from_secs(60));
     }
 
-    fn request(&self, cause: Cause, is_last: bool, patience: Duration) {
+    fn request(&self, cause: Cause, is_last: bool, patience: Duration) -> Option<u64> {
         let _errno = KeepErrno::new();
         // A child of `vfork` or a raw `clone` runs no fork handlers.
-        if self.destination.get().is_some() && std::process::id() == self.process.pid {
-            self.flusher.request(self, cause, is_last, patience);
-        }
+        self.destination
+            .get()
+            .filter(|_| std::process::id() == self.process.pid)?;
+        self.flusher.request(self, cause, is_last, patience)
     }
 }

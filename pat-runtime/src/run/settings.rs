@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::launch::Launch;
 use crate::os::clock::Clock;
 
 const PREFIX: &str = "PAT_RT_";
@@ -24,46 +25,33 @@ pub(crate) struct Settings {
     /// `None` turns timed snapshots off.
     pub(crate) flush_interval: Option<Duration>,
     pub(crate) clock: Option<Clock>,
-    pub(crate) pat_run: Option<PatRun>,
-}
-
-/// What `pat_run` tells the library that it preloads.
-#[derive(Debug, PartialEq)]
-pub(crate) struct PatRun {
-    pub(crate) pid: u32,
-    /// Whether `-g mpi` or `-w` was given.
-    pub(crate) traces_mpi: bool,
+    pub(crate) honours_api: bool,
+    pub(crate) launch: Launch,
 }
 
 /// The settings as they were at the first call, which is at the start of the process.
 pub(crate) fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
-        let (settings, problems) = Settings::parse(std::env::vars_os());
+        let (settings, problems) = Settings::parse(std::env::vars_os(), Launch::of_this_process());
         problems.into_iter().for_each(super::notes::add);
         settings
     })
 }
 
 impl Settings {
-    fn parse(environment: impl Iterator<Item = (OsString, OsString)>) -> (Self, Vec<String>) {
+    fn parse(
+        environment: impl Iterator<Item = (OsString, OsString)>,
+        launch: Launch,
+    ) -> (Self, Vec<String>) {
         let named = environment.filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-        let ours = named.filter(|(name, _)| name.starts_with("PAT_"));
+        let ours = named.filter(|(name, _)| name.starts_with(PREFIX));
         let mut variables = Variables {
             unread: ours.collect(),
             problems: Vec::new(),
         };
 
-        let pat_run = variables
-            .text("PAT_RUN_PID")
-            .and_then(|pid| pid.parse().ok());
-        let groups = variables.text("PAT_RUN_GROUPS").unwrap_or_default();
-        let traces_mpi = groups.split(',').any(|group| group == "mpi");
-        let is_requested = pat_run.is_some()
-            || variables
-                .unread
-                .iter()
-                .any(|(name, _)| name.starts_with(PREFIX));
+        let is_requested = launch.is_by_command || !variables.unread.is_empty();
         let base = variables.path("PAT_RT_EXPDIR_BASE").unwrap_or_default();
         let settings = Self {
             is_requested,
@@ -82,7 +70,10 @@ impl Settings {
                 )
                 .unwrap_or(Some(DEFAULT_FLUSH_INTERVAL)),
             clock: variables.parsed("PAT_RT_CLOCK", "cpu or monotonic", clock),
-            pat_run: pat_run.map(|pid| PatRun { pid, traces_mpi }),
+            honours_api: variables
+                .parsed("PAT_RT_TRACE_API", "0 or 1", switch)
+                .unwrap_or(true),
+            launch,
         };
         (settings, variables.finish())
     }
@@ -136,8 +127,7 @@ impl Variables {
                 .push("PAT_RT_SUMMARY=0 is ignored: this version records sums only".into());
         }
         // The counters read the rest of theirs.
-        let is_unknown =
-            |name: &String| name.starts_with(PREFIX) && !name.starts_with("PAT_RT_HWPC_");
+        let is_unknown = |name: &String| !name.starts_with("PAT_RT_HWPC_");
         let unknown = self
             .unread
             .into_iter()
@@ -179,6 +169,7 @@ mod tests {
             variables
                 .iter()
                 .map(|&(name, value)| (name.into(), value.into())),
+            Launch::default(),
         )
     }
 

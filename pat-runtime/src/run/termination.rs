@@ -4,15 +4,16 @@
 //! actions are wrapped to step aside during the call, so that the program sees only its own action
 //! and cannot remove ours.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, SIGTERM, sighandler_t};
 use pat_format::records::Cause;
 
-use crate::os::{KeepErrno, loader, signals::BlockedSignals};
+use crate::os::loader::{self, Hidden};
+use crate::os::{KeepErrno, signals::BlockedSignals};
 
 /// A launcher kills all ranks once the first is dead, so the first to finish writing waits a little.
 const TIME_FOR_OTHER_RANKS: Duration = Duration::from_millis(500);
@@ -40,7 +41,7 @@ extern "C-unwind" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     let handler = PROGRAMS_HANDLER.load(SeqCst);
     let session = super::session();
     if handler != SIG_DFL {
-        session.inspect(|session| session.flush(Cause::Signal(signal)));
+        session.and_then(|session| session.flush(Cause::Signal(signal)));
         // SAFETY: the program installed this handler. One that takes only the signal ignores the
         // other two arguments, which the kernel passes as well.
         return unsafe { mem::transmute::<sighandler_t, Handler>(handler) }(signal, info, context);
@@ -51,7 +52,7 @@ extern "C-unwind" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
     let was_called_by_a_handler = ![SIG_DFL, ours()].contains(&action.sa_sigaction);
     // The kernel gives process 1, as in a container, no default action.
     if was_called_by_a_handler || std::process::id() == 1 {
-        session.inspect(|session| session.flush(Cause::Signal(signal)));
+        session.and_then(|session| session.flush(Cause::Signal(signal)));
         return;
     }
     if let Some(session) = session {
@@ -129,26 +130,10 @@ fn set_action(action: &libc::sigaction) {
     unsafe { real_sigaction()(SIGTERM, action, ptr::null_mut()) };
 }
 
-/// A function of the C library that a wrapper below hides.
-struct Real(&'static CStr, AtomicPtr<c_void>);
-
-impl Real {
-    const fn new(name: &'static CStr) -> Self {
-        Self(name, AtomicPtr::new(ptr::null_mut()))
-    }
-
-    fn get(&self) -> Option<loader::Symbol> {
-        loader::Symbol::new(self.1.load(SeqCst)).or_else(|| {
-            let _errno = KeepErrno::new();
-            loader::next_symbol(self.0).inspect(|found| self.1.store(found.as_ptr(), SeqCst))
-        })
-    }
-}
-
-static SIGACTION: Real = Real::new(c"sigaction");
-static SIGNAL: Real = Real::new(c"signal");
+static SIGACTION: Hidden = Hidden::new("sigaction\0");
+static SIGNAL: Hidden = Hidden::new("signal\0");
 /// What `signal` is called in strict ISO C.
-static SYSV_SIGNAL: Real = Real::new(c"__sysv_signal");
+static SYSV_SIGNAL: Hidden = Hidden::new("__sysv_signal\0");
 
 /// The wrappers may be called in a signal handler, where the loader may not.
 pub(super) fn find_the_real_functions() {
@@ -196,7 +181,7 @@ mod wrappers {
 
     /// # Safety
     /// As for `signal`.
-    unsafe fn set_handler(real: &Real, signal: c_int, handler: sighandler_t) -> sighandler_t {
+    unsafe fn set_handler(real: &Hidden, signal: c_int, handler: sighandler_t) -> sighandler_t {
         type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
         let Some(real) = real.get() else {
             return libc::SIG_ERR;

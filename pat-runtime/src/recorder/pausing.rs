@@ -1,0 +1,66 @@
+//! Keeps a thread's tree in step with the switches. While the thread is paused, its time goes to a
+//! node of its own, and its open regions wait.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::cursor::Cursor;
+use super::switches::Switches;
+use super::tree::Node;
+
+#[derive(Default)]
+pub(super) struct Pause {
+    /// The thread's own switch.
+    pub(super) is_thread_off: bool,
+    /// The innermost open region, while the thread is paused.
+    waiting: Option<&'static Node>,
+}
+
+impl Cursor {
+    /// Splits the time since the last probe by the switches, and runs `job` in the innermost open
+    /// region. Tells whether the thread records.
+    #[cold]
+    pub(super) fn heed(
+        &mut self,
+        switches: &Switches,
+        now: u64,
+        job: impl FnOnce(&mut Self),
+    ) -> bool {
+        let tree = self.tree();
+        tree.must_heed_switches.store(false, SeqCst);
+        let since = tree.switched_at.get();
+        let paused = match self.pause.is_thread_off {
+            true => now.saturating_sub(since),
+            false => tree.paused_since_last_probe(switches, now),
+        };
+        tree.paused_ticks_seen.set(switches.paused_ticks(now));
+        let innermost = self.pause.waiting.take().unwrap_or(self.current());
+        if paused > 0 {
+            self.switch_to_unrecorded(since);
+        }
+        self.switch(innermost, since + paused);
+
+        job(self);
+
+        let is_paused = self.pause.is_thread_off || switches.is_paused();
+        if is_paused {
+            self.pause.waiting = Some(self.current());
+            self.switch_to_unrecorded(now);
+        }
+        if is_paused || switches.untraced().next().is_some() {
+            tree.must_heed_switches.store(true, SeqCst);
+        }
+        !is_paused
+    }
+
+    fn switch_to_unrecorded(&mut self, now: u64) {
+        let node = self.grower.unrecorded(self.current());
+        self.switch(node.unwrap_or(self.current()), now);
+    }
+
+    /// Ends the pause of a thread that ends.
+    pub(super) fn stop_heeding(&mut self, now: u64) {
+        if let Some(innermost) = std::mem::take(&mut self.pause).waiting {
+            self.switch(innermost, now);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What `pat_run` and `pat_build` ask of the runtime, as words with spaces between them.
+//!
+//! `pat_run` puts its words in `PAT_RUN`. `pat_build` makes its words the program's ELF soname,
+//! which nothing else uses and `strip` keeps.
+
+use crate::os::loader::Object;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Launch {
+    /// Whether either command is in use, here or in an ancestor.
+    pub(crate) is_by_command: bool,
+    /// Whether this very process was started by `pat_run`, or written by `pat_build`.
+    pub(crate) is_chosen: bool,
+    /// `-g mpi` or `-w`.
+    pub(crate) traces_mpi: bool,
+    /// `-u`.
+    pub(crate) traces_all_functions: bool,
+    /// `-T`, as addresses in the program's symbol table.
+    pub(crate) named_functions: Vec<u64>,
+    /// `-r`.
+    pub(crate) reports: bool,
+}
+
+impl Launch {
+    pub(super) fn of_this_process() -> Self {
+        let program = Object::all().into_iter().next();
+        let built = program.and_then(|it| {
+            Some(
+                it.open()?
+                    .soname()?
+                    .to_str()
+                    .ok()?
+                    .strip_prefix("pat_build")?
+                    .to_owned(),
+            )
+        });
+        let run = std::env::var("PAT_RUN").ok();
+        let mut launch = Self {
+            is_by_command: built.is_some() || run.is_some(),
+            is_chosen: built.is_some(),
+            ..Self::default()
+        };
+        for word in built.iter().chain(&run).flat_map(|words| words.split(' ')) {
+            match word.split_once('=').unwrap_or((word, "")) {
+                ("pid", pid) => launch.is_chosen |= pid.parse() == Ok(std::process::id()),
+                ("mpi", _) => launch.traces_mpi = true,
+                ("functions", _) => launch.traces_all_functions = true,
+                ("function", address) => launch.named_functions.extend(address.parse::<u64>()),
+                ("report", _) => launch.reports = true,
+                _ => {}
+            }
+        }
+        launch
+    }
+
+    #[cfg(feature = "preload")]
+    pub(crate) fn traces_functions(&self) -> bool {
+        self.traces_all_functions || !self.named_functions.is_empty()
+    }
+}

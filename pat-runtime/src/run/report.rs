@@ -1,0 +1,42 @@
+//! Prints the report as the job ends, for `pat_run -r`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::notes;
+use crate::os::{files, loader::Object};
+use crate::output::Destination;
+
+/// Hands over to the `pat_run` beside this library, which waits for the other ranks' files.
+pub(super) fn print(destination: &Destination) {
+    let run = destination.run_directory();
+    let Some(library) = Object::all()
+        .into_iter()
+        .find(Object::is_ours)
+        .filter(|_| run.is_dir())
+    else {
+        return;
+    };
+    let pat_run = Path::new(OsStr::from_bytes(library.path.as_bytes())).with_file_name("pat_run");
+    files::flush_standard_output();
+    let mut command = Command::new(&pat_run);
+    command
+        .args([
+            "--report-when-written-by",
+            &destination.rank.size.to_string(),
+        ])
+        .arg(run);
+    match command
+        .env_remove("LD_PRELOAD")
+        .stdin(Stdio::null())
+        .spawn()
+    {
+        Ok(mut child) => _ = child.wait(),
+        Err(error) => notes::say(format_args!(
+            "cannot run {} ({error}); run pat_report yourself",
+            pat_run.display()
+        )),
+    }
+}
