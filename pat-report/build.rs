@@ -4,7 +4,14 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 /// Nothing else is visible, so the library's copy of `std` cannot replace a program's.
-const EXPORTS: &str = "{ global: MPI*; PMPI*; mpi_*; mpix_*; pat_runtime_v*; sigaction; signal; __sysv_signal; local: *; };";
+const EXPORTS: &str = "{
+global:
+    MPI*; PMPI*; mpi_*; mpix_*;
+    PAT_*; pat_*;
+    __cyg_profile_func_*;
+    exec*; fexecve; sigaction; signal; __sysv_signal;
+local: *;
+};";
 
 fn main() -> io::Result<()> {
     let script =

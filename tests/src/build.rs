@@ -53,5 +53,6 @@ pub fn command_path(name: &str) -> PathBuf {
 
 /// A program of `tests/programs` or `examples` that needs no MPI.
 pub fn program(name: &str) -> PathBuf {
-    WORKSPACE.join(name)
+    // Built with the commands, it would get the features of `pat_preload`.
+    crate::Mpi::open_mpi().program(name)
 }

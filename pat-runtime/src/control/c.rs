@@ -10,10 +10,11 @@ const PAT_CTRS_CPU: c_int = 0;
 /// # Safety
 /// `text` must be null or a C string that outlives the result.
 unsafe fn label<'a>(text: *const c_char) -> Bytes<'a> {
-    // SAFETY: the caller's promise.
     Bytes::new(if text.is_null() {
         b""
     } else {
+        // SAFETY: the caller's promise.
+
         unsafe { CStr::from_ptr(text) }.to_bytes()
     })
 }

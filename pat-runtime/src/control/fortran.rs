@@ -13,10 +13,11 @@ type Length = u32;
 /// # Safety
 /// `text` must point to `len` characters that outlive the result.
 unsafe fn label<'a>(text: *const u8, len: Length) -> Bytes<'a> {
-    // SAFETY: the caller's promise.
     let text = if len == 0 {
         b"".as_slice()
     } else {
+        // SAFETY: the caller's promise.
+
         unsafe { slice::from_raw_parts(text, len as usize) }
     };
     // Some programs end their labels as for C.

@@ -7,7 +7,7 @@ mod numbers;
 pub(super) mod order;
 mod text;
 
-pub(super) use text::read;
+pub(crate) use text::read;
 
 /// The largest job that is ordered. Files are not trusted with more.
 pub(super) const MAX_RANKS: usize = 1 << 21;

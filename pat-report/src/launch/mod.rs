@@ -1,0 +1,29 @@
+//! The commands that put the runtime into a program.
+
+mod build;
+mod headers;
+mod program;
+mod report;
+mod run;
+mod tracing;
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+pub use build::pat_build;
+pub use run::pat_run;
+
+/// The runtime's shared library.
+const LIBRARY: &str = "pat_preload";
+
+/// A file that is installed with this command.
+fn sibling(name: &str) -> Result<PathBuf> {
+    let own = env::current_exe().context("cannot find its own folder")?;
+    let file = own.with_file_name(name);
+    ensure!(
+        file.is_file(),
+        "{file:?} is missing; it must be installed beside this command"
+    );
+    Ok(file)
+}

@@ -1,0 +1,150 @@
+//! The `pat_run` command.
+
+use std::convert::Infallible;
+use std::ffi::{CString, OsString, c_int};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{env, io, ptr};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
+
+use super::program::Program;
+use super::tracing::Tracing;
+use super::{LIBRARY, report, sibling};
+use crate::command::tell_as;
+use crate::usage::{self, UsageError};
+
+const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun"];
+const RANK_VARIABLES: [&str; 5] = [
+    "OMPI_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "PMIX_RANK",
+    "PALS_RANKID",
+    "SLURM_PROCID",
+];
+
+/// Measures an unmodified program: times and counts its MPI calls.
+///
+/// Put it between the launcher and the program. The PAT_RT_* variables apply.
+#[derive(Parser)]
+#[command(
+    name = "pat_run",
+    version,
+    after_help = "Examples:
+  mpirun -n 8 pat_run -g mpi lmp -in in.melt
+  PAT_RT_EXPDIR_NAME=run1 srun pat_run -r ./app"
+)]
+struct Arguments {
+    #[command(flatten)]
+    tracing: Tracing,
+    /// Print the report when the job ends
+    #[arg(short)]
+    report: bool,
+    /// The runtime's way to carry out -r; the run's directory takes the place of the program
+    #[arg(long, hide = true, value_name = "RANKS")]
+    report_when_written_by: Option<usize>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Runs `pat_run` with the process's arguments. It returns only if it fails, with the exit status.
+pub fn pat_run() -> c_int {
+    let arguments = Arguments::parse();
+    let Err(error) = match arguments.report_when_written_by {
+        Some(ranks) => report::when_written(ranks, Path::new(&arguments.command[0])),
+        None => measure(&arguments),
+    };
+    tell_as("pat_run", &format!("{error:#}"));
+    if error.is::<UsageError>() { 2 } else { 1 }
+}
+
+fn measure(arguments: &Arguments) -> Result<Infallible> {
+    let name = Path::new(&arguments.command[0]);
+    if name
+        .file_stem()
+        .is_some_and(|name| LAUNCHERS.iter().any(|launcher| name == *launcher))
+    {
+        return Err(usage::error(format!(
+            "the launcher comes first: {} … pat_run PROGRAM",
+            name.display()
+        )));
+    }
+    let program = Program::read(&find(name)?).ok();
+    let mut words = arguments.tracing.words(program.as_ref())?;
+    words.push(format!("pid={}", std::process::id()));
+    words.extend(arguments.report.then(|| "report".into()));
+    // The job has waited in a queue, so it runs all the same.
+    if let Some(warning) = program.and_then(|it| it.obstacle().or(it.blind_spot()))
+        && is_first_rank()
+    {
+        tell_as("pat_run", &warning);
+    }
+    let preload = preload()?;
+    // SAFETY: there is no other thread.
+    unsafe {
+        env::set_var("LD_PRELOAD", preload);
+        env::set_var("PAT_RUN", words.join(" "));
+    }
+    exec(&arguments.command).with_context(|| format!("cannot run {name:?}"))
+}
+
+/// The file that `execvp` will run.
+fn find(name: &Path) -> Result<PathBuf> {
+    if name.as_os_str().as_bytes().contains(&b'/') {
+        return Ok(name.into());
+    }
+    let folders = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+    let is_executable = |file: &PathBuf| {
+        file.metadata()
+            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    match env::split_paths(&folders)
+        .map(|folder| folder.join(name))
+        .find(is_executable)
+    {
+        Some(file) => Ok(file),
+        None if name.is_file() => bail!(
+            "{name:?} is not on the PATH; write {:?}",
+            Path::new(".").join(name)
+        ),
+        None => bail!("cannot run {name:?}: it is not on the PATH"),
+    }
+}
+
+fn is_first_rank() -> bool {
+    RANK_VARIABLES
+        .iter()
+        .find_map(env::var_os)
+        .is_none_or(|rank| rank == "0")
+}
+
+fn preload() -> Result<OsString> {
+    let mut preload = sibling(LIBRARY)?.into_os_string();
+    ensure!(
+        !preload.as_bytes().iter().any(|byte| b" :".contains(byte)),
+        "LD_PRELOAD cannot hold the space or colon in {preload:?}; install pat in another folder"
+    );
+    // Ours comes first, and passes each call on to a tool that is preloaded already.
+    if let Some(users) = env::var_os("LD_PRELOAD").filter(|it| !it.is_empty()) {
+        preload.extend([":".into(), users]);
+    }
+    Ok(preload)
+}
+
+fn exec(command: &[OsString]) -> Result<Infallible> {
+    let words = command
+        .iter()
+        .map(|word| CString::new(word.clone().into_vec()));
+    let words = words.collect::<Result<Vec<_>, _>>()?;
+    let pointers: Vec<_> = words
+        .iter()
+        .map(|word| word.as_ptr())
+        .chain([ptr::null()])
+        .collect();
+    // SAFETY: these are C strings, and a null pointer ends them. `Command::exec` would reset SIGPIPE.
+    unsafe { libc::execvp(pointers[0], pointers.as_ptr()) };
+    Err(io::Error::last_os_error().into())
+}

@@ -1,0 +1,139 @@
+//! The options that choose what is traced, which `pat_run` and `pat_build` share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
+use wildmatch::WildMatch;
+
+use super::program::Program;
+use crate::rank_order::read_text;
+use crate::usage;
+
+#[derive(Args)]
+pub(super) struct Tracing {
+    /// Groups of calls to trace, with commas
+    #[arg(
+        short,
+        value_name = "GROUPS",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    groups: Vec<Group>,
+    /// The same as -g mpi
+    #[arg(short = 'w')]
+    mpi: bool,
+    /// Trace all functions that were compiled with -finstrument-functions
+    #[arg(short = 'u')]
+    all_functions: bool,
+    /// Trace these of them, with commas; * matches any text
+    #[arg(short = 'T', value_name = "FUNCTIONS")]
+    functions: Vec<String>,
+    /// Trace those that a file lists, one a line
+    #[arg(short = 't', value_name = "FILE")]
+    function_files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    /// Also time the wait before collectives, with a barrier
+    Mpi,
+}
+
+impl Tracing {
+    /// The request as the runtime reads it. `program` is `None` for a script.
+    pub(super) fn words(&self, program: Option<&Program>) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        if self.mpi || self.groups.contains(&Group::Mpi) {
+            words.push("mpi".into());
+        }
+        let names = self.function_names()?;
+        if !self.all_functions && names.is_empty() {
+            return Ok(words);
+        }
+        let Some(program) = program else {
+            bail!("-u, -T and -t need the compiled program itself, not a script that starts it");
+        };
+        ensure!(
+            program.is_instrumented,
+            "{:?} has no functions that can be traced; compile it with -finstrument-functions",
+            program.path
+        );
+        words.extend(self.all_functions.then(|| "functions".into()));
+        let addresses = addresses(&names, program)?;
+        words.extend(addresses.iter().map(|it| format!("function={it}")));
+        Ok(words)
+    }
+
+    fn function_names(&self) -> Result<Vec<String>> {
+        let mut lists = self.functions.clone();
+        for file in &self.function_files {
+            let text = read_text(file, |text| Ok(text.to_owned()))?;
+            let lines = text.lines().filter_map(|line| line.split('#').next());
+            lists.extend(lines.map(String::from));
+        }
+        Ok(lists.iter().flat_map(|list| names(list)).collect())
+    }
+}
+
+/// Splits at the commas outside a C++ name's brackets.
+fn names(list: &str) -> impl Iterator<Item = String> {
+    let mut depth = 0;
+    let parts = list.split(move |letter| {
+        depth += i32::from("(<".contains(letter)) - i32::from(")>".contains(letter));
+        letter == ',' && depth <= 0
+    });
+    parts
+        .map(|it| it.trim().to_owned())
+        .filter(|it| !it.is_empty())
+}
+
+fn addresses(names: &[String], program: &Program) -> Result<Vec<u64>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let functions = program.functions()?;
+    let known: Vec<_> = functions
+        .iter()
+        .flat_map(|(symbol, at)| spellings(symbol).map(move |name| (name, *at)))
+        .collect();
+    let mut addresses = Vec::new();
+    for name in names {
+        // Fortran has no letter case, so a name that matches nothing as typed is tried without it.
+        let found = [WildMatch::new(name), WildMatch::new_case_insensitive(name)]
+            .into_iter()
+            .find_map(|pattern| {
+                let matches = known.iter().filter(|(name, _)| pattern.matches(name));
+                Some(matches.map(|it| it.1).collect_vec()).filter(|it| !it.is_empty())
+            });
+        let Some(found) = found else {
+            let hint = format!("It must be in the symbol table of {:?}.", program.path);
+            return Err(usage::unknown(
+                "function",
+                name,
+                known.iter().map(|it| it.0.as_str()),
+                &hint,
+            ));
+        };
+        addresses.extend(found);
+    }
+    Ok(addresses.into_iter().sorted().dedup().collect())
+}
+
+/// The names by which a user may know a symbol.
+fn spellings(symbol: &str) -> impl Iterator<Item = String> {
+    let demangled = addr2line::demangle_auto(symbol.into(), None).into_owned();
+    let without_parameters = demangled.split('(').next().map(String::from);
+    let fortran = symbol
+        .split_once("_MOD_")
+        .map(|it| it.1)
+        .or(symbol.strip_suffix('_'));
+    let all = [
+        Some(symbol.into()),
+        Some(demangled),
+        without_parameters,
+        fortran.map(String::from),
+    ];
+    all.into_iter().flatten().unique()
+}
