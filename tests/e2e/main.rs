@@ -1,11 +1,11 @@
 //! End-to-end tests. Those marked `#[ignore]` need root or minutes; `tests/run --all` runs them.
 
 mod counters;
+mod api;
 mod features;
 mod files;
 mod guest;
-mod lammps;
-mod mpi_job;
+mod mpi;
 mod rank_order;
 mod regions;
 mod report;

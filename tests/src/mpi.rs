@@ -110,17 +110,29 @@ impl Mpi {
             Some("cpp") => "mpicxx",
             _ => "mpifort",
         };
-        let program = sandbox.path(Path::new(file).file_stem().unwrap());
-        let mut command = sandbox.command(self.tool(compiler));
+        sandbox.compile_with(self.compiler(sandbox, compiler), file, options)
+    }
+
+    /// One of its compilers, on top of GCC.
+    pub fn compiler(&self, sandbox: &Sandbox, name: &str) -> Command {
+        let mut command = sandbox.command(self.tool(name));
         for prefix in ["OMPI", "MPICH"] {
             let compilers = [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")];
             command.envs(compilers.map(|(kind, name)| (format!("{prefix}_{kind}"), name)));
         }
         command
-            .args(["-g", "-O1", "-o"])
-            .args([&program, &build::source(file)]);
-        command.args(options).succeeds();
-        program
+    }
+
+    /// Its shared library.
+    pub fn library(&self) -> PathBuf {
+        let sandbox = Sandbox::new();
+        let program = self.compile(&sandbox, "mpi/ring.c", &[]);
+        let loaded = sandbox.command("ldd").arg(program).succeeds().stdout;
+        loaded
+            .split_whitespace()
+            .find(|it| it.contains("/libmpi"))
+            .unwrap()
+            .into()
     }
 
     /// Cargo, set to build the `mpi` crate for this library. That crate does not notice a change of

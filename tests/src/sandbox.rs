@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{env, fs};
 
-use crate::{Matrix, Report, command_path};
+use pat_format::{Reader, Snapshot};
+
+use crate::{Matrix, Report, command_path, source};
 
 /// The experiment that programs in a [`Sandbox`] write.
 pub const EXPERIMENT: &str = "experiment";
@@ -44,8 +46,40 @@ impl Sandbox {
             .chain(env::split_paths(&inherited));
         command.env("PATH", env::join_paths(path).unwrap());
         command.env("PAT_RT_EXPDIR_NAME", EXPERIMENT);
+        command.env("XDG_CACHE_HOME", self.path(".cache"));
         command.current_dir(&self.0).stdin(Stdio::null());
         command
+    }
+
+    /// Builds a file below `tests/programs` into a program named after it.
+    pub fn compile(&self, compiler: &str, file: &str, options: &[&str]) -> PathBuf {
+        self.compile_with(self.command(compiler), file, options)
+    }
+
+    pub(crate) fn compile_with(
+        &self,
+        mut compiler: Command,
+        file: &str,
+        options: &[&str],
+    ) -> PathBuf {
+        let program = self.path(Path::new(file).file_stem().unwrap());
+        compiler
+            .args(["-g", "-O1", "-o"])
+            .args([&program, &source(file)])
+            .args(options)
+            .succeeds();
+        program
+    }
+
+    /// What the files of [`EXPERIMENT`] hold.
+    pub fn snapshots(&self) -> Vec<Snapshot> {
+        let read = |file| {
+            Reader::default()
+                .read(&fs::read(file).unwrap())
+                .unwrap()
+                .snapshots
+        };
+        self.files(EXPERIMENT).into_iter().flat_map(read).collect()
     }
 
     /// Runs `pat_report` on [`EXPERIMENT`]. `options` are split at spaces.

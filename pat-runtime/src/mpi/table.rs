@@ -1,5 +1,5 @@
 //! The wrapped functions. Local queries such as `MPI_Comm_rank` take no time and are left alone;
-//! `tests/e2e/mpi_coverage.rs` gives the reason for each omission.
+//! `tests/e2e/mpi/omitted.txt` gives the reason for each omission.
 //!
 //! `MPI_Initialized` must never be here: the `mpi` crate's call to it is what makes the linker keep
 //! the MPI library.

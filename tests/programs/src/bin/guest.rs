@@ -88,6 +88,32 @@ fn close_all_descriptors() {
     work();
 }
 
+#[pat_region(name = "switched")]
+fn switched() {}
+
+fn use_the_api() {
+    use pat_runtime::*;
+    for _ in 0..3 {
+        assert!(region_begin(1, "solve") && region_push("inner"));
+        assert!(region_pop("inner") && region_end(1));
+    }
+    for switch in [record, state, tracing_state] {
+        assert_eq!(switch(State::Off), State::On);
+        drop(region!("unseen"));
+        assert_eq!(switch(State::On), State::Off);
+    }
+    for wanted in [State::On, State::Off, State::On] {
+        trace_function("switched", wanted);
+        assert_eq!(
+            trace_function("switched", State::Query),
+            wanted == State::On
+        );
+        switched();
+    }
+    assert!(flush_buffer().unwrap() > 0);
+    println!("{}", counters()[0].0);
+}
+
 fn main() {
     match std::env::args().nth(1).unwrap().as_str() {
         "wait" => wait_for_a_signal(),
@@ -95,6 +121,8 @@ fn main() {
         "errno" => keep_errno(),
         "fork" => fork(),
         "daemon" => close_all_descriptors(),
+        "library" => pat_test_programs::call_c_library(),
+        "api" => use_the_api(),
         other => panic!("no case {other}"),
     }
 }

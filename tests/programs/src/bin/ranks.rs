@@ -8,9 +8,15 @@ use mpi::point_to_point::send_receive_into;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 use pat_runtime::{pat_region, region};
 
-#[pat_region(name = "whole")]
 fn main() {
-    let ending = std::env::args().nth(1).unwrap_or_default();
+    match std::env::args().nth(1).unwrap_or_default().as_str() {
+        "library" => pat_test_programs::call_c_library(),
+        ending => whole(ending),
+    }
+}
+
+#[pat_region(name = "whole")]
+fn whole(ending: &str) {
     drop(region!("before"));
     let universe = mpi::initialize().unwrap();
     let world = universe.world();
@@ -32,7 +38,7 @@ fn main() {
             &previous,
         );
     }
-    match ending.as_str() {
+    match ending {
         "no-finalize" => {
             // A launcher ends the job when the first such rank exits.
             world.barrier();

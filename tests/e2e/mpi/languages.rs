@@ -1,0 +1,114 @@
+//! The same calls through each language's binding.
+
+use std::fs;
+
+use pat_tests::{Mpi, Run, Sandbox, repository, source};
+
+use super::assert_ring;
+
+/// `mpi_callers` has the function and line of the file's `MPI_Send`.
+#[track_caller]
+fn assert_call_site(sandbox: &Sandbox, file: &str) {
+    let text = fs::read_to_string(source(&format!("mpi/{file}"))).unwrap();
+    let line = text
+        .lines()
+        .position(|it| it.contains("MPI_Send("))
+        .unwrap()
+        + 1;
+    let report = sandbox.report("-O mpi_callers");
+    let paths: Vec<_> = report.rows().map(|it| it.0).collect();
+    let is_it = |path: &String| {
+        path.starts_with("MPI_Send / ring:") && path.contains(&format!("{file}:line.{line}"))
+    };
+    assert!(paths.iter().any(is_it), "{paths:#?}");
+}
+
+#[test]
+fn c_calls_have_their_function_and_line() {
+    for mpi in Mpi::each() {
+        let sandbox = Sandbox::new();
+        let program = mpi.compile(&sandbox, "mpi/ring.c", &[]);
+        assert_ring(
+            &sandbox,
+            &mpi.run(&sandbox, 2).arg("pat_run").arg(program).succeeds(),
+        );
+        assert_call_site(&sandbox, "ring.c");
+    }
+}
+
+#[test]
+fn each_fortran_binding_counts_each_call_once() {
+    for mpi in Mpi::each() {
+        for binding in ["-DHEADER", "-DMODULE", "-DF08"] {
+            println!("with {binding}");
+            let sandbox = Sandbox::new();
+            let program = mpi.compile(&sandbox, "mpi/ring.F90", &[binding]);
+            assert_ring(
+                &sandbox,
+                &mpi.run(&sandbox, 2)
+                    .args(["pat_run", "-w"])
+                    .arg(program)
+                    .succeeds(),
+            );
+            assert_call_site(&sandbox, "ring.F90");
+        }
+    }
+}
+
+#[test]
+fn debians_mpi4py_is_measured() {
+    let sandbox = Sandbox::new();
+    let mut job = Mpi::open_mpi().run(&sandbox, 2);
+    job.args(["pat_run", "-w", "/usr/bin/python3"])
+        .arg(source("mpi/ring.py"));
+    assert_ring(&sandbox, &job.succeeds());
+}
+
+/// It imports newer functions weakly, and takes the large-count forms where it finds them.
+#[test]
+#[ignore = "needs the Python packages of tests/setup --all"]
+fn the_mpi4py_wheel_is_measured_under_each_library() {
+    for mpi in Mpi::each() {
+        let sandbox = Sandbox::new();
+        let mut job = mpi.run(&sandbox, 2);
+        job.env("MPI4PY_LIBMPI", mpi.library())
+            .args(["pat_run", "-w"]);
+        job.arg(repository().join("target/python/bin/python"))
+            .arg(source("mpi/ring.py"));
+        assert_ring(&sandbox, &job.succeeds());
+    }
+}
+
+#[test]
+fn a_rust_programs_c_library_is_measured_inside_its_regions() {
+    for mpi in Mpi::each() {
+        // The first links MPI itself. The second does not, and so needs the preloaded wrappers.
+        for (program, prefix) in [("ranks", None), ("guest", Some("pat_run"))] {
+            let sandbox = Sandbox::new();
+            let library = mpi.compile(&sandbox, "mpi/ring.c", &["-shared", "-fPIC"]);
+            let mut job = mpi.run(&sandbox, 2);
+            job.args(prefix)
+                .arg(mpi.program(program))
+                .arg("library")
+                .arg(library);
+            assert_ring(&sandbox, &job.succeeds());
+            assert_eq!(sandbox.report("-O calltree").calls("in C / MPI_Send"), 1.0);
+        }
+    }
+}
+
+#[test]
+fn calls_that_went_past_the_runtime_are_reported_missing() {
+    let (mpi, sandbox) = (Mpi::open_mpi(), Sandbox::new());
+    let library = mpi.compile(&sandbox, "mpi/ring.c", &["-shared", "-fPIC"]);
+    let outcome = mpi
+        .run(&sandbox, 2)
+        .arg(mpi.program("guest"))
+        .arg("library")
+        .arg(library)
+        .succeeds();
+    assert!(
+        outcome.warnings()[0].ends_with("start the program with pat_run"),
+        "{outcome:?}"
+    );
+}
