@@ -22,6 +22,6 @@ mod words;
 
 pub use avail::pat_avail;
 pub use command::pat_report;
-pub use manual::pat_help;
 pub use launch::{pat_build, pat_run};
+pub use manual::pat_help;
 pub use rank_order::{grid_order, pat_hostfile};

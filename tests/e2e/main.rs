@@ -1,7 +1,7 @@
 //! End-to-end tests. Those marked `#[ignore]` need root or minutes; `tests/run --all` runs them.
 
-mod counters;
 mod api;
+mod counters;
 mod features;
 mod files;
 mod guest;

@@ -16,11 +16,12 @@ pub fn source(name: &str) -> PathBuf {
     repository().join("tests/programs").join(name)
 }
 
-/// Cargo, in the checkout, building into `target/<folder>`.
+/// Cargo, in the checkout, building into `target/<folder>`. All folders share their dependencies.
 pub fn cargo(folder: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository());
     cargo.env("CARGO_TARGET_DIR", target(folder));
+    cargo.env("CARGO_BUILD_BUILD_DIR", target(""));
     cargo
 }
 

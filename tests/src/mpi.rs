@@ -136,10 +136,20 @@ impl Mpi {
     }
 
     /// Cargo, set to build the `mpi` crate for this library. That crate does not notice a change of
-    /// library, so each has its own target folder.
+    /// library, so its bindings must be built apart for each.
     pub fn cargo(&self) -> Command {
         let mut cargo = build::cargo(&self.name);
         cargo.env("MPICC", self.tool("mpicc"));
+        match DEBIAN.iter().position(|it| it.name == self.name) {
+            // Cargo keeps builds at different levels apart, and shares all the rest.
+            Some(index) => cargo.args(["dev", "release"].map(|profile| {
+                format!(
+                    "--config=profile.{profile}.package.mpi-sys.opt-level={}",
+                    index + 1
+                )
+            })),
+            None => cargo.env_remove("CARGO_BUILD_BUILD_DIR"),
+        };
         cargo
     }
 

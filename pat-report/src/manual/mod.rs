@@ -25,6 +25,11 @@ macro_rules! page {
 
 #[rustfmt::skip]
 const TOPICS: &[Topic] = &[
+    page!("regions", "Annotating a Rust program"),
+    page!("running", "pat_run, pat_build and the experiment directory"),
+    page!("api", "CrayPat's API for C, Fortran and Rust"),
+    page!("mpi", "MPI libraries, bytes, and waits before collectives"),
+    page!("variables", "The PAT_RT_* variables"),
     page!("report", "pat_report and its tables"),
     page!("report-options", "Columns, levels and settings: -d, -b and -s"),
     page!("report-formats", "JSON, CSV and the other formats"),

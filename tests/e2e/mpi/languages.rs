@@ -36,23 +36,30 @@ fn c_calls_have_their_function_and_line() {
     }
 }
 
-#[test]
-fn each_fortran_binding_counts_each_call_once() {
+fn assert_fortran(binding: &str) {
     for mpi in Mpi::each() {
-        for binding in ["-DHEADER", "-DMODULE", "-DF08"] {
-            println!("with {binding}");
-            let sandbox = Sandbox::new();
-            let program = mpi.compile(&sandbox, "mpi/ring.F90", &[binding]);
-            assert_ring(
-                &sandbox,
-                &mpi.run(&sandbox, 2)
-                    .args(["pat_run", "-w"])
-                    .arg(program)
-                    .succeeds(),
-            );
-            assert_call_site(&sandbox, "ring.F90");
-        }
+        let sandbox = Sandbox::new();
+        let program = mpi.compile(&sandbox, "mpi/ring.F90", &[binding]);
+        assert_ring(
+            &sandbox,
+            &mpi.run(&sandbox, 2)
+                .args(["pat_run", "-w"])
+                .arg(program)
+                .succeeds(),
+        );
+        assert_call_site(&sandbox, "ring.F90");
     }
+}
+
+#[test]
+fn fortrans_header_counts_each_call_once() {
+    assert_fortran("-DHEADER");
+}
+
+#[test]
+fn fortran_modules_count_each_call_once() {
+    assert_fortran("-DMODULE");
+    assert_fortran("-DF08");
 }
 
 #[test]
