@@ -83,7 +83,7 @@ impl Mpi {
     pub fn launcher(&self, sandbox: &Sandbox) -> Command {
         let mut command = sandbox.command("timeout");
         command
-            .args(["--kill-after=10", "300"])
+            .args(["--foreground", "--kill-after=10", "300"])
             .arg(self.tool("mpirun"));
         if self.family == Family::OpenMpi {
             command.args(

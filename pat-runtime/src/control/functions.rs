@@ -12,8 +12,9 @@ use crate::recorder::{Entry, Local, MAX_DEPTH};
 use crate::run::{self, modules, settings};
 
 /// A function is dropped if this many calls took less than `TOO_SHORT` each, callees included.
+/// An unoptimized runtime itself takes longer than a microsecond.
 const TRIAL_CALLS: u32 = 10_000;
-const TOO_SHORT: Duration = Duration::from_micros(1);
+const TOO_SHORT: Duration = Duration::from_micros(if cfg!(debug_assertions) { 20 } else { 1 });
 
 struct Function {
     site: Site,

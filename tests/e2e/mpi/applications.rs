@@ -11,6 +11,8 @@ const EXAMPLES: &str = "/usr/share/lammps/examples";
 fn monitored(sandbox: &Sandbox, ranks: u32) -> Command {
     let mut job = Mpi::open_mpi().run(sandbox, ranks);
     job.args("--mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3".split(' '));
+    // It takes the messages inside other all-to-all algorithms for the program's own.
+    job.envs(["use_dynamic_rules", "alltoall_algorithm", "alltoallv_algorithm"].map(|it| format!("OMPI_MCA_coll_tuned_{it}")).into_iter().zip(["1", "2", "2"]));
     job.args(["--mca", "pml_monitoring_filename"])
         .arg(sandbox.path("monitor"));
     job.envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
@@ -111,7 +113,9 @@ fn lammps_with_pppm_is_unchanged_and_exact() {
 fn lammps_with_balance_is_unchanged_and_exact() {
     let sandbox = Sandbox::new();
     let input = fs::read_to_string(format!("{EXAMPLES}/balance/in.balance")).unwrap();
-    fs::write(sandbox.path("in"), input.replace("10000", "1000")).unwrap();
+    // The balancer's own statistics vary from run to run.
+    let shorter = input.replace("10000", "300").replace("f_10[3] f_10", "");
+    fs::write(sandbox.path("in"), shorter).unwrap();
     measure(&sandbox, 4, "in");
 }
 

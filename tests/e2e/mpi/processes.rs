@@ -109,19 +109,11 @@ fn r_prints_the_report_of_all_ranks_once_after_the_output() {
         mpi.compile(&sandbox, "mpi/ring.c", &[]);
         let outcome = mpi
             .run(&sandbox, 2)
-            .args(["pat_run", "-r", "./ring"])
+            .args(["env", "NO_COLOR=1", "pat_run", "-r", "./ring"])
             .succeeds();
         let report = outcome.stdout.strip_prefix("sum 3\n").unwrap();
-        let tables = |text: &str| {
-            text.split_once("Table 1")
-                .unwrap()
-                .1
-                .replace(&format!("{}/", sandbox.path("").display()), "")
-                .lines()
-                .take(12)
-                .collect::<String>()
-        };
-        assert_eq!(tables(report), tables(&sandbox.pat_report("").stdout));
+        let tables = |text: &str| text.split_once("Table 1").unwrap().1.lines().take(12).collect::<String>();
+assert_eq!(tables(report), tables(&sandbox.pat_report("").stdout));
         assert_eq!(report.matches("Table 1:").count(), 1);
     }
 }

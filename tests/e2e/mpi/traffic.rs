@@ -26,7 +26,7 @@ fn expected(sandbox: &Sandbox) -> Vec<(String, u32, i32, u64)> {
 fn recorded_pairs(sandbox: &Sandbox) -> BTreeMap<(&'static str, u32, u32), u64> {
     let mut pairs = BTreeMap::new();
     for snapshot in sandbox.snapshots() {
-        for partner in snapshot.threads.iter().flat_map(|it| &it.partners) {
+        for partner in snapshot.threads.values().flat_map(|it| &it.partners) {
             let kind = ["sent", "collective", "put", "get"][partner.traffic.0 as usize];
             *pairs
                 .entry((kind, snapshot.rank.as_ref().unwrap().rank, partner.rank))
