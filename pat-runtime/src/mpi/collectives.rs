@@ -86,7 +86,7 @@ impl Meter<'_> {
             let comm = self.library.communicator(comm);
             let peers = comm.peers();
             match blocks {
-// The same to the whole job says nothing of placement; to one row of a grid, it does.
+                // The same to the whole job says nothing of placement; to one row of a grid, it does.
                 Blocks::Equal(..) if peers > MAX_EQUAL_PARTNERS || Some(peers) == job_size() => {
                     self.count_message(Traffic::COLLECTIVE, self.sum(blocks, peers));
                 }

@@ -12,7 +12,16 @@ fn monitored(sandbox: &Sandbox, ranks: u32) -> Command {
     let mut job = Mpi::open_mpi().run(sandbox, ranks);
     job.args("--mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3".split(' '));
     // It takes the messages inside other all-to-all algorithms for the program's own.
-    job.envs(["use_dynamic_rules", "alltoall_algorithm", "alltoallv_algorithm"].map(|it| format!("OMPI_MCA_coll_tuned_{it}")).into_iter().zip(["1", "2", "2"]));
+    job.envs(
+        [
+            "use_dynamic_rules",
+            "alltoall_algorithm",
+            "alltoallv_algorithm",
+        ]
+        .map(|it| format!("OMPI_MCA_coll_tuned_{it}"))
+        .into_iter()
+        .zip(["1", "2", "2"]),
+    );
     job.args(["--mca", "pml_monitoring_filename"])
         .arg(sandbox.path("monitor"));
     job.envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);

@@ -112,8 +112,15 @@ fn r_prints_the_report_of_all_ranks_once_after_the_output() {
             .args(["env", "NO_COLOR=1", "pat_run", "-r", "./ring"])
             .succeeds();
         let report = outcome.stdout.strip_prefix("sum 3\n").unwrap();
-        let tables = |text: &str| text.split_once("Table 1").unwrap().1.lines().take(12).collect::<String>();
-assert_eq!(tables(report), tables(&sandbox.pat_report("").stdout));
+        let tables = |text: &str| {
+            text.split_once("Table 1")
+                .unwrap()
+                .1
+                .lines()
+                .take(12)
+                .collect::<String>()
+        };
+        assert_eq!(tables(report), tables(&sandbox.pat_report("").stdout));
         assert_eq!(report.matches("Table 1:").count(), 1);
     }
 }
