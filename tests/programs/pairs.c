@@ -39,6 +39,21 @@ static void all_to_all_in_pairs(int rank) {
     MPI_Comm_free(&pair);
 }
 
+/* Only ranks 0 and 1 make the call, and rank 0 moves twice as much. */
+static void one_sided(int rank, int is_put) {
+    MPI_Win window;
+    char *memory;
+    int bytes = (2 - rank) * BULK;
+    MPI_Win_allocate(2 * BULK, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    MPI_Win_fence(0, window);
+    if (rank < 2 && is_put)
+        MPI_Put(out, bytes, MPI_BYTE, rank ^ 3, 0, bytes, MPI_BYTE, window);
+    else if (rank < 2)
+        MPI_Get(in, bytes, MPI_BYTE, rank ^ 3, 0, bytes, MPI_BYTE, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv) {
     int rank;
     MPI_Init(&argc, &argv);
@@ -54,6 +69,8 @@ int main(int argc, char **argv) {
         all_to_all_v(rank);
     else if (argc > 1 && strcmp(argv[1], "alltoall") == 0)
         all_to_all_in_pairs(rank);
+    else if (argc > 1)
+        one_sided(rank, strcmp(argv[1], "put") == 0);
     MPI_Allreduce(out, in, REDUCED, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
     return MPI_Finalize();
 }

@@ -35,6 +35,7 @@ const TOPICS: &[Topic] = &[
     page!("report-formats", "JSON, CSV and the other formats"),
     page!("observations", "What the report's advice means"),
     page!("comparing", "Differences between runs, and scaling"),
+    page!("rank-orders", "Which ranks should share a node, for any launcher"),
     page!("file-format", "The bytes of a trace file"),
     page!("counters", "Hardware counters: PAT_RT_HWPC, accuracy, your own groups"),
     ("groups", "Each counter group's events and metrics", counters::groups),

@@ -80,6 +80,27 @@ fn collectives_with_known_receivers_count() {
 }
 
 #[test]
+fn one_sided_bytes_count_as_sent_by_the_rank_that_they_leave() {
+    // Rank 0 puts 10,000 bytes into rank 3, or gets them from it; rank 1 moves 5,000.
+    for mpi in Mpi::each() {
+        for (call, sender) in [("put", 0), ("get", 3)] {
+            let sandbox = measured(mpi, &[call]);
+            let tables = tables(&sandbox, "mpi_sm_rank_order", "");
+            assert_eq!(
+                tables.cells(".pe_sent_bytes", "Bytes Sent", "max mean min max_pe"),
+                format!("11200 4950 1200 {sender}")
+            );
+            tables.assert_says("covers 94.2%");
+            tables.assert_says("24.2% point to point, 75.8% in one-sided calls.");
+            assert_eq!(
+                nodes(&sandbox, "MPICH_RANK_ORDER.Grid", 2),
+                [[0, 3], [1, 2]]
+            );
+        }
+    }
+}
+
+#[test]
 fn a_run_that_lacks_a_rank_gets_no_order() {
     let sandbox = Sandbox::new();
     let mut only_rank = sandbox.command("pat_run");
