@@ -174,13 +174,19 @@ fn is_initialized() -> bool {
     })
 }
 
-// mpi4py asks this as it is imported, before it uses any function that may be absent.
+// mpi4py asks this as it is imported, before it uses any function that may be absent. It asks
+// `MPI_Get_version` too, but takes an export of that name for a loaded MPI.
 #[cfg(all(
     feature = "preload",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-crate::os::detour::detour!("MPI_Get_version", |caller| {
-    static NEXT: symbols::Next = symbols::Next::new("MPI_Get_version\0");
+crate::os::detour::detour!("MPI_Initialized", |caller| {
+    static NEXT: symbols::Next = symbols::Next::new("MPI_Initialized\0");
+    extern "C" fn without_mpi(flag: &mut c_int) -> c_int {
+        *flag = 0;
+        0
+    }
     unrecorded(absent::hide_wrappers_without_a_function);
-    NEXT.get(caller)
+    let answer = Symbol::new(without_mpi as *mut _).unwrap_or(Symbol::dangling());
+    NEXT.if_any(caller).unwrap_or(answer)
 });

@@ -65,13 +65,7 @@ impl Next {
 
     #[cold]
     fn get_locally(&self, caller: usize) -> Symbol {
-        let known = self
-            .local
-            .iter()
-            .find(|(callers, _)| callers.contains(&caller));
-        let known =
-            known.and_then(|&(_, address)| Symbol::new(ptr::with_exposed_provenance_mut(address)));
-        known.or_else(|| Local::with(|local| local.unrecorded(|| self.find(caller)))).unwrap_or_else(|| {
+        self.if_any(caller).unwrap_or_else(|| {
             notes::say(format_args!(
                 "the program calls {}, but no loaded library has it. If the linker left MPI out, \
                  call MPI_Initialized somewhere or link with -Wl,--no-as-needed",
@@ -79,6 +73,18 @@ impl Next {
             ));
             crate::os::exit_like_the_loader()
         })
+    }
+
+    pub(super) fn if_any(&self, caller: usize) -> Option<Symbol> {
+        let known = || {
+            self.local
+                .iter()
+                .find(|(callers, _)| callers.contains(&caller))
+        };
+        self.global
+            .if_found()
+            .or_else(|| Symbol::new(ptr::with_exposed_provenance_mut(known()?.1)))
+            .or_else(|| Local::with(|local| local.unrecorded(|| self.find(caller))))
     }
 
     fn find(&self, caller: usize) -> Option<Symbol> {

@@ -87,6 +87,33 @@ fn the_mpi4py_wheel_is_measured_under_each_library() {
 }
 
 #[test]
+#[ignore = "needs the Python packages of tests/setup --all"]
+fn what_the_library_lacks_stays_absent() {
+    let (mpi, sandbox) = (Mpi::open_mpi(), Sandbox::new());
+    let script =
+        "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; MPI.Session.Init()";
+    let [plain, measured] = [None, Some("pat_run")].map(|prefix| {
+        let mut job = sandbox.command("env");
+        job.env("MPI4PY_LIBMPI", mpi.library()).args(prefix);
+        job.arg(repository().join("target/python/bin/python"))
+            .args(["-c", script])
+            .ends()
+    });
+    assert!(plain.stderr.contains("NotImplementedError"), "{plain:?}");
+    assert!(measured.stderr.starts_with(&plain.stderr), "{measured:?}");
+}
+
+#[test]
+fn a_program_that_looks_for_mpi_learns_that_none_has_started() {
+    let script = "import ctypes as c; flag = c.c_int(1); c.CDLL(None).MPI_Initialized(c.byref(flag)); print(flag.value)";
+    let outcome = Sandbox::new()
+        .command("pat_run")
+        .args(["/usr/bin/python3", "-c", script])
+        .succeeds();
+    assert_eq!(outcome.stdout, "0\n");
+}
+
+#[test]
 fn a_rust_programs_c_library_is_measured_inside_its_regions() {
     for mpi in Mpi::each() {
         // The first links MPI itself. The second does not, and so needs the preloaded wrappers.
