@@ -35,7 +35,7 @@ pub(super) fn explain(
             .iter()
             .any(|&it| query.shows(it))
     {
-        let needs_lines = query.with_source || !query.shows(Dimension::Callers);
+        let needs_lines = query.has_call_lines() || !query.shows(Dimension::Callers);
         notes.extend(
             all.experiment
                 .paths

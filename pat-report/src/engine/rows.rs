@@ -307,6 +307,7 @@ impl<'q> Walk<'q> {
             Step {
                 depth: at.depth,
                 with_source: self.query.with_source,
+                with_call_lines: self.query.has_call_lines(),
             },
         );
         if parts.is_empty() {

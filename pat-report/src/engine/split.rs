@@ -21,6 +21,8 @@ pub(crate) struct Step {
     /// How many steps came before it.
     pub(crate) depth: usize,
     pub(crate) with_source: bool,
+    /// Whether the function that made a call gets its line, even if regions do not.
+    pub(crate) with_call_lines: bool,
 }
 
 impl<'a> Selection<'a> {
@@ -167,7 +169,7 @@ fn caller(paths: &CallPaths, id: PathId, step: Step) -> Option<Cow<'_, str>> {
     let is_wanted =
         regions.peek().is_none() || step.with_source && !source(id).is_some_and(Source::is_library);
     let direct = is_wanted.then(|| paths.calling_function(id)).flatten();
-    let mut first = direct.map(|name| (name, source(id)));
+    let mut first = direct.map(|name| (name, paths.source(id).filter(|_| step.with_call_lines)));
     if let Some((name, _)) = &mut first
         && let Some(region) = regions.next_if(|&region| is_same_function(name, paths.name(region)))
     {

@@ -218,6 +218,11 @@ impl Query {
         }
     }
 
+    /// A function may send from several places, so a table of messages tells its lines apart.
+    pub(crate) fn has_call_lines(&self) -> bool {
+        self.with_source || self.columns[0].measure.formula.quantity().is_traffic()
+    }
+
     pub(crate) fn shows(&self, dimension: Dimension) -> bool {
         self.levels
             .iter()

@@ -99,7 +99,7 @@ pub(super) static TABLES: &[Standard] = &[
     table("calltree+src", "Calltree View with Callsite Line Numbers", TIMES, "ct,pe=HIDE").set("source=yes").data(EVERYTHING),
     table("callers", "Profile by Function and Callers", TIMES, "gr,fu,ca,pe=HIDE"),
     table("callers+src", "Profile by Function and Callers, with Line Numbers", TIMES, "gr,fu,ca,pe=HIDE").set("source=yes"),
-    table("mpi_callers", "MPI Message Stats by Caller", "Mm%@0.95,Mm,Mc@,Mb", "fu,ca,pe=[mmm]").data("sc,sm,cc,cm,oc,put,get").set("source=yes"),
+    table("mpi_callers", "MPI Message Stats by Caller", "Mm%@0.95,Mm,Mc@,Mb", "fu,ca,pe=[mmm]").data("sc,sm,cc,cm,oc,put,get"),
     table("mpi_sm_callers", "MPI Sent Message Stats by Caller", "sm%@0.95,sm,sc@,sz", "fu,ca,pe=[mmm]"),
     table("mpi_coll_callers", "MPI Collective Message Stats by Caller", "cm%@0.95,cm,cc@,cz", "fu,ca,pe=[mmm]"),
     table("mpi_rma_callers", "MPI One-Sided Message Stats by Caller", "oc@,put,get", "fu,ca,pe=[mmm]"),

@@ -77,8 +77,11 @@ fn debians_mpi4py_is_measured() {
 fn the_mpi4py_wheel_is_measured_under_each_library() {
     for mpi in Mpi::each() {
         let sandbox = Sandbox::new();
+        // The wheel wants the name that MPICH has outside Debian.
+        std::os::unix::fs::symlink(mpi.library(), sandbox.path("libmpi.so.12")).unwrap();
         let mut job = mpi.run(&sandbox, 2);
-        job.env("MPI4PY_LIBMPI", mpi.library())
+        job.env("LD_LIBRARY_PATH", sandbox.path(""))
+            .env("MPI4PY_LIBMPI", mpi.library())
             .args(["pat_run", "-w"]);
         job.arg(repository().join("target/python/bin/python"))
             .arg(source("mpi/ring.py"));

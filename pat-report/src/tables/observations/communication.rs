@@ -1,5 +1,6 @@
 //! Time lost in MPI.
 
+use pat_format::records::Traffic;
 use pat_placement::{Effort, Matrix, Placement, locality_order};
 
 use super::survey::{self, Survey};
@@ -132,8 +133,15 @@ pub(super) fn small_messages(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding>
 pub(super) fn placement(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
     let (experiment, nodes) = (survey.experiment, survey.experiment.nodes());
     let per_node = nodes.iter().map(Vec::len).max().unwrap_or(1);
+    let mut partners = experiment.ranks.iter().filter_map(Rank::partners).flatten();
+    let has_paired_collectives = partners.any(|it| it.traffic == Traffic::COLLECTIVE);
+    let kinds = [
+        CallKind::PointToPoint,
+        CallKind::OneSided,
+        CallKind::Collective,
+    ];
     let time = survey
-        .calls(&[CallKind::PointToPoint, CallKind::OneSided])
+        .calls(&kinds[..2 + usize::from(has_paired_collectives)])
         .figures()
         .of(Time)
         .mean();
@@ -143,7 +151,7 @@ pub(super) fn placement(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
         return Vec::new();
     }
     let entries = experiment.ranks.iter().flat_map(|rank| {
-        let partners = rank.sent().into_iter().flatten().chain(rank.one_sided());
+        let partners = rank.partners().into_iter().flatten();
         partners
             .filter(|partner| partner.rank < experiment.size)
             .map(|partner| {
