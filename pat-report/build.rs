@@ -9,7 +9,8 @@ global:
     MPI*; PMPI*; mpi_*; mpix_*;
     PAT_*; pat_*;
     __cyg_profile_func_*;
-    exec*; fexecve; sigaction; signal; __sysv_signal;
+    exec*; fexecve; _exit; _Exit; quick_exit; abort;
+    sigaction; signal; __sysv_signal;
 local: *;
 };";
 

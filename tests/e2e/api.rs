@@ -1,33 +1,12 @@
 //! CrayPat's API in each language, and `pat_build`.
 
 use std::fs;
-use std::path::PathBuf;
 
 use pat_tests::{EXPERIMENT, Mpi, Outcome, Report, Run, Sandbox, program};
 
-/// Builds as the manual says.
-fn with_api(sandbox: &Sandbox, compiler: &str, file: &str, options: &[&str]) -> PathBuf {
-    let flags = sandbox
-        .command("pat_build")
-        .args(["--cflags", "--libs"])
-        .succeeds()
-        .stdout;
-    let options: Vec<_> = options
-        .iter()
-        .copied()
-        .chain(flags.split_whitespace())
-        .collect();
-    sandbox.compile(compiler, file, &options)
-}
-
 fn run_case(case: &str) -> (Sandbox, Outcome) {
     let sandbox = Sandbox::new();
-    let program = with_api(
-        &sandbox,
-        "gcc",
-        "api/calls.c",
-        &["-Wall", "-Werror", "-pthread"],
-    );
+    let program = sandbox.compile_with_api("gcc", "api/calls.c", &["-Wall", "-Werror", "-pthread"]);
     let outcome = sandbox
         .command(program)
         .arg(case)
@@ -50,12 +29,7 @@ fn regions_nest_in_c_and_cpp_however_the_program_is_started() {
     for compiler in ["gcc", "g++"] {
         for start in ["./calls", "pat_run ./calls", "./calls+pat"] {
             let sandbox = Sandbox::new();
-            with_api(
-                &sandbox,
-                compiler,
-                "api/calls.c",
-                &["-Wall", "-Werror", "-pthread"],
-            );
+            sandbox.compile_with_api(compiler, "api/calls.c", &["-Wall", "-Werror", "-pthread"]);
             sandbox.command("pat_build").arg("calls").succeeds();
             let outcome = sandbox
                 .command("env")
@@ -125,12 +99,8 @@ fn fortran_has_the_header_and_the_module() {
             ])
             .succeeds();
         assert_eq!(module.stderr, "");
-        let program = with_api(
-            &sandbox,
-            "gfortran",
-            "api/calls.F",
-            &[binding, "-I.", "pat_api.o"],
-        );
+        let program =
+            sandbox.compile_with_api("gfortran", "api/calls.F", &[binding, "-I.", "pat_api.o"]);
         let outcome = sandbox
             .command(program)
             .env("PAT_RT_HWPC", "page-faults")
@@ -178,12 +148,7 @@ fn a_built_program_measures_itself_and_survives_strip() {
 
 fn traced(compiler: &str, options: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
-    with_api(
-        &sandbox,
-        compiler,
-        "api/functions.cpp",
-        &["-finstrument-functions"],
-    );
+    sandbox.compile_with_api(compiler, "api/functions.cpp", &["-finstrument-functions"]);
     fs::write(sandbox.path("list"), "\u{feff}# hot\r\nTINY\r\n\r\n").unwrap();
     sandbox
         .command("pat_build")

@@ -9,3 +9,4 @@ mod mpi;
 mod rank_order;
 mod regions;
 mod report;
+mod survival;

@@ -56,6 +56,21 @@ impl Sandbox {
         self.compile_with(self.command(compiler), file, options)
     }
 
+    /// The same, with the flags that `pat_build` prints.
+    pub fn compile_with_api(&self, compiler: &str, file: &str, options: &[&str]) -> PathBuf {
+        let flags = self
+            .command("pat_build")
+            .args(["--cflags", "--libs"])
+            .succeeds()
+            .stdout;
+        let options: Vec<_> = options
+            .iter()
+            .copied()
+            .chain(flags.split_whitespace())
+            .collect();
+        self.compile(compiler, file, &options)
+    }
+
     pub(crate) fn compile_with(
         &self,
         mut compiler: Command,

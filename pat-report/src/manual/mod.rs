@@ -27,6 +27,7 @@ macro_rules! page {
 const TOPICS: &[Topic] = &[
     page!("regions", "Annotating a Rust program"),
     page!("running", "pat_run, pat_build and the experiment directory"),
+    page!("failures", "Jobs that crash, hang or hit their time limit"),
     page!("api", "CrayPat's API for C, Fortran and Rust"),
     page!("mpi", "MPI libraries, bytes, and waits before collectives"),
     page!("variables", "The PAT_RT_* variables"),

@@ -63,6 +63,8 @@ pub(crate) fn is_privileged() -> bool {
 
 /// Ends the process with no exit handlers, as the dynamic loader does for a missing symbol.
 pub(crate) fn exit_like_the_loader() -> ! {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::_exit(127) }
+    loop {
+        // SAFETY: it has no preconditions. `_exit` may be our own wrapper.
+        unsafe { libc::syscall(libc::SYS_exit_group, 127) };
+    }
 }

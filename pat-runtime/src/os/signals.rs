@@ -39,6 +39,11 @@ pub(crate) fn without_write_signals<R>(write: impl FnOnce() -> R) -> R {
     result
 }
 
+pub(crate) fn is_blocked(signal: c_int) -> bool {
+    // SAFETY: the set came from `pthread_sigmask`.
+    unsafe { libc::sigismember(&BlockedSignals::new().0, signal) == 1 }
+}
+
 fn is_pending(signal: c_int) -> bool {
     // SAFETY: zero is a valid signal set, and it outlives the calls.
     unsafe {
@@ -54,5 +59,20 @@ fn discard(signal: c_int) {
         let (mut only, at_once) = mem::zeroed();
         libc::sigaddset(&mut only, signal);
         libc::sigtimedwait(&only, ptr::null_mut(), &at_once);
+    }
+}
+
+/// Sends this thread the signal that it is handling, with the same description, so that a core dump
+/// shows the fault and not us.
+///
+/// # Safety
+/// `info` must be null or the signal's description.
+pub(crate) unsafe fn send_again(signal: c_int, info: *mut libc::siginfo_t) {
+    // SAFETY: the caller's promise; the kernel checks the pointer too.
+    unsafe {
+        let (process, thread) = (libc::getpid(), libc::syscall(libc::SYS_gettid));
+        if libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread, signal, info) != 0 {
+            libc::raise(signal);
+        }
     }
 }

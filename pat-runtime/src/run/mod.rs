@@ -1,10 +1,5 @@
 //! The process's part in a run: whether it records, from its first constructor to its exit.
 
-#[cfg(all(
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    not(target_feature = "crt-static")
-))]
-mod exec;
 mod harness;
 mod launch;
 pub(crate) mod launcher;
@@ -21,7 +16,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pat_format::records::Cause;
 pub(crate) use session::Session;
 
 use crate::os::{self, loader::Object};
@@ -56,6 +50,11 @@ pub(crate) fn session() -> Option<&'static Session> {
     }
 }
 
+/// A child of `vfork` or a raw `clone` runs no fork handlers, and so still sees its parent's session.
+fn own_session() -> Option<&'static Session> {
+    session().filter(|it| it.process.pid == std::process::id())
+}
+
 pub(crate) fn random_id() -> u64 {
     RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()))
 }
@@ -73,11 +72,7 @@ fn start(local: &Local) -> Role {
     // Threads, hooks and the leader keep pointers into this object.
     Object::containing((&raw const ROLE).addr()).inspect(Object::keep_loaded);
     termination::find_the_real_functions();
-    #[cfg(all(
-        any(target_arch = "x86_64", target_arch = "aarch64"),
-        not(target_feature = "crt-static")
-    ))]
-    exec::find_the_real_functions();
+
     if let Some(leader) = crate::leader::find() {
         (leader.join)();
         return Role::Follower(leader);
@@ -105,7 +100,7 @@ extern "C" fn at_start() {
 extern "C" fn at_exit() {
     if let Some(session) = session() {
         Local::with(|local| local.unrecorded(crate::mpi::note_if_unseen));
-        session.flush_for_good(Cause::Exit);
+        session.flush_for_good(termination::cause_of_exit());
         let destination = session
             .destination
             .get()

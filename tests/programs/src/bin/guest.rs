@@ -88,6 +88,27 @@ fn close_all_descriptors() {
     work();
 }
 
+#[pat_region(name = "deeper")]
+fn deeper(depth: u64) -> u64 {
+    let frame = std::hint::black_box([depth; 64]);
+    if depth == u64::MAX {
+        0
+    } else {
+        deeper(depth + 1) + frame[1]
+    }
+}
+
+fn overflow_the_stack() {
+    (0..5).for_each(|_| work());
+    deeper(0);
+}
+
+fn write_to_nowhere() {
+    (0..5).for_each(|_| work());
+    // SAFETY: none; the fault is the point.
+    unsafe { ptr::without_provenance_mut::<u8>(16).write_volatile(1) };
+}
+
 #[pat_region(name = "switched")]
 fn switched() {}
 
@@ -122,6 +143,9 @@ fn main() {
         "fork" => fork(),
         "daemon" => close_all_descriptors(),
         "library" => pat_test_programs::call_c_library(),
+        "overflow" => overflow_the_stack(),
+        "overflow-thread" => thread::spawn(overflow_the_stack).join().unwrap(),
+        "null" => write_to_nowhere(),
         "api" => use_the_api(),
         other => panic!("no case {other}"),
     }

@@ -1,0 +1,62 @@
+//! The functions that end or replace a program without its exit handlers.
+
+use pat_format::records::Cause;
+
+use super::{actions, cause_of_exit, save_before_death};
+use crate::os::detour::detour;
+use crate::os::loader::Hidden;
+use crate::run;
+
+macro_rules! before_each {
+    ($($real:ident = $name:literal => $job:ident,)*) => {
+        $(
+            static $real: Hidden = Hidden::new(concat!($name, "\0"));
+            detour!($name, |_| {
+                $job();
+                $real.get().unwrap_or_else(|| crate::os::exit_like_the_loader())
+            });
+        )*
+
+        pub(super) fn find_the_real_functions() {
+            $($real.get();)*
+        }
+    };
+}
+
+// Inside the C library they call each other directly, so each needs its own detour.
+before_each! {
+    EXECL = "execl" => before_exec,
+    EXECLE = "execle" => before_exec,
+    EXECLP = "execlp" => before_exec,
+    EXECV = "execv" => before_exec,
+    EXECVE = "execve" => before_exec,
+    EXECVP = "execvp" => before_exec,
+    EXECVPE = "execvpe" => before_exec,
+    FEXECVE = "fexecve" => before_exec,
+    EXIT = "_exit" => before_exit,
+    ISO_EXIT = "_Exit" => before_exit,
+    QUICK_EXIT = "quick_exit" => before_exit,
+    ABORT = "abort" => before_abort,
+}
+
+/// It is no last file: if `exec` fails, the program goes on.
+fn before_exec() {
+    if let Some(session) = run::session().filter(|it| it.has_probes()) {
+        session.flush(Cause::Exit);
+    }
+}
+
+fn before_exit() {
+    if let Some(session) = run::own_session() {
+        session.flush_for_good(cause_of_exit());
+    }
+}
+
+/// Rust aborts on a small alternate stack after a stack overflow. Our handler for SIGABRT would not
+/// fit there too.
+fn before_abort() {
+    if run::own_session().is_some() && actions::is_default(libc::SIGABRT) {
+        save_before_death(libc::SIGABRT);
+        actions::reset(libc::SIGABRT);
+    }
+}

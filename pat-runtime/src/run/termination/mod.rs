@@ -1,0 +1,114 @@
+//! Saves the record on the ways out that run no exit handlers, unseen by the program.
+
+mod actions;
+#[cfg(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(target_feature = "crt-static")
+))]
+mod calls;
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+pub(super) use actions::{stand_down, stand_guard};
+use pat_format::records::Cause;
+
+use crate::os::{KeepErrno, signals};
+
+/// Others send these to end a job.
+const REQUESTS: [c_int; 5] = [
+    libc::SIGTERM,
+    libc::SIGINT,
+    libc::SIGXCPU,
+    libc::SIGHUP,
+    libc::SIGQUIT,
+];
+/// A program raises these itself. Some handle thousands a second, as garbage collectors do.
+const FAULTS: [c_int; 5] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGABRT,
+];
+
+/// A launcher kills all ranks once the first is dead, so the first to finish writing waits a little.
+const TIME_FOR_OTHER_RANKS: Duration = Duration::from_millis(500);
+
+static IS_DYING: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The signal whose handler the program is running.
+    static HANDLING: Cell<Option<c_int>> = const { Cell::new(None) };
+}
+
+/// The wrappers may be called in a signal handler or after `vfork`, where the loader may not.
+pub(super) fn find_the_real_functions() {
+    actions::find_the_real_functions();
+    #[cfg(all(
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(target_feature = "crt-static")
+    ))]
+    calls::find_the_real_functions();
+}
+
+/// Why the program, which is exiting, does so. While a fatal signal waits for the record to be
+/// written, no other thread may end the process with a status of its own; then this never returns.
+pub(super) fn cause_of_exit() -> Cause {
+    while IS_DYING.load(SeqCst) && super::own_session().is_some() {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    // A handler that has left by `siglongjmp` has unblocked its signal.
+    HANDLING
+        .get()
+        .filter(|&it| FAULTS.contains(&it) && signals::is_blocked(it))
+        .map_or(Cause::Exit, Cause::Signal)
+}
+
+/// It may run on a small alternate stack, so it keeps its own frame small.
+extern "C-unwind" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let Some(handler) = actions::take_programs_handler(signal) else {
+        return act_by_default(signal, info);
+    };
+    // Another fault's handler goes on, or ends the process in one of the ways that save the record.
+    if REQUESTS.contains(&signal) || signal == libc::SIGABRT {
+        save(signal);
+    }
+    let outer = HANDLING.replace(Some(signal));
+    handler(signal, info, context);
+    HANDLING.set(outer);
+}
+
+#[inline(never)]
+fn save(signal: c_int) {
+    super::session().and_then(|session| session.flush(Cause::Signal(signal)));
+}
+
+fn save_before_death(signal: c_int) {
+    if let Some(session) = super::own_session() {
+        IS_DYING.store(true, SeqCst);
+        session.flush_for_good(Cause::Signal(signal));
+        let has_company = session.destination.get().is_some_and(|it| it.rank.size > 1);
+        if has_company && REQUESTS.contains(&signal) {
+            std::thread::sleep(TIME_FOR_OTHER_RANKS);
+        }
+    }
+}
+
+#[inline(never)]
+fn act_by_default(signal: c_int, info: *mut libc::siginfo_t) {
+    let _errno = KeepErrno::new();
+    // The kernel gives process 1, as in a container, no default action for a request. And a handler
+    // that was installed past the wrappers may call us as the one before it.
+    if REQUESTS.contains(&signal) && (std::process::id() == 1 || actions::is_replaced(signal)) {
+        return save(signal);
+    }
+    // Until this handler returns, so that the program runs no other.
+    std::mem::forget(signals::BlockedSignals::new());
+    save_before_death(signal);
+    actions::reset(signal);
+    // SAFETY: the kernel, or a handler that it called, gave us the description.
+    unsafe { signals::send_again(signal, info) };
+}
