@@ -60,6 +60,8 @@ impl Kind {
     pub const OVERHEAD: Self = Self(16);
     /// One [`SocketCounts`](crate::counters::SocketCounts); a frame for each socket.
     pub const SOCKET: Self = Self(17);
+    /// A thread's number, then a list of [`CallSize`](crate::records::CallSize).
+    pub const CALL_SIZES: Self = Self(30);
 }
 
 /// Why nothing could be read from a file.

@@ -86,6 +86,7 @@ impl Reader {
             | Kind::COUNTS
             | Kind::MESSAGES
             | Kind::PARTNERS
+            | Kind::CALL_SIZES
             | Kind::WORK => {
                 let thread = snapshot.threads.entry(decode(payload)?).or_default();
                 self.add_to_thread(frame.kind, payload, thread)?;
@@ -102,6 +103,7 @@ impl Reader {
             Kind::COUNTS => to.counts = decode_list(payload)?,
             Kind::MESSAGES => to.messages = decode_list(payload)?,
             Kind::PARTNERS => to.partners = decode_list(payload)?,
+            Kind::CALL_SIZES => to.call_sizes = decode_list(payload)?,
             Kind::WORK => to.work = decode_list(payload)?,
             _ => {}
         }

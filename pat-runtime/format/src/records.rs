@@ -246,6 +246,28 @@ pub struct Work {
     pub bytes: Option<f64>,
 }
 
+/// Amounts of work with one such number agree within an eighth: it is their exponent and three bits.
+pub fn work_bin(amount: f64) -> u16 {
+    (amount.to_bits() >> 49) as u16
+}
+
+/// The finished calls of one node whose flops and bytes have one [`work_bin`]. Times include callees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CallSize {
+    /// The node's number.
+    pub node: u32,
+    /// How many.
+    pub calls: u64,
+    /// Their summed time.
+    pub ticks: u64,
+    /// The time of the fastest.
+    pub fastest_ticks: u64,
+    /// The operations of the fastest, if declared.
+    pub flops: Option<f64>,
+    /// The bytes of the fastest, if declared.
+    pub bytes: Option<f64>,
+}
+
 /// What the recorder itself adds to a node, for each entry.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cost {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::counters::{CounterSetup, SocketCounts};
 use crate::records::{
-    Activity, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner, Process, Rank,
-    Usage, Work,
+    Activity, CallSize, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner,
+    Process, Rank, Usage, Work,
 };
 use crate::{Kind, ProcessId, Writer};
 
@@ -66,6 +66,8 @@ pub struct Thread {
     pub partners: Vec<Partner>,
     /// Declared work by node.
     pub work: Vec<Work>,
+    /// The calls that declared it, by node and size.
+    pub call_sizes: Vec<CallSize>,
 }
 
 impl Snapshot {
@@ -99,6 +101,7 @@ impl Snapshot {
             writer.thread_list(Kind::MESSAGES, number, &thread.messages);
             writer.thread_list(Kind::PARTNERS, number, &thread.partners);
             writer.thread_list(Kind::WORK, number, &thread.work);
+            writer.thread_list(Kind::CALL_SIZES, number, &thread.call_sizes);
         }
         if let Some(cause) = self.cause {
             writer.finish(cause);
@@ -124,7 +127,9 @@ impl Snapshot {
                 known(sent.node) && usize::from(sent.size_bin) < crate::records::SIZE_BINS
             });
             let work_fits = thread.work.iter().all(|work| known(work.node));
+            let sizes_fit = thread.call_sizes.iter().all(|size| known(size.node));
             consistent &= keep_if(figures_fit, &mut thread.figures)
+                & keep_if(sizes_fit, &mut thread.call_sizes)
                 & keep_if(counts_fit, &mut thread.counts)
                 & keep_if(messages_fit, &mut thread.messages)
                 & keep_if(work_fits, &mut thread.work);

@@ -115,6 +115,20 @@ fn write_tree(
         tree.number,
         nodes.clone().flat_map(messages),
     );
+    let node_count = nodes.clone().count();
+    let sizes = tree
+        .sizes
+        .iter()
+        .filter(|size| (size.node as usize) < node_count);
+    let sizes = sizes.map(|size| records::CallSize {
+        node: size.node,
+        calls: size.calls.get(),
+        ticks: size.ticks.get(),
+        fastest_ticks: size.fastest_ticks.get(),
+        flops: size.flops.get(),
+        bytes: size.bytes.get(),
+    });
+    writer.thread_list(Kind::CALL_SIZES, tree.number, sizes);
     writer.thread_list(Kind::WORK, tree.number, nodes.filter_map(work));
     let partners = tree.partners.iter().map(|partner| records::Partner {
         rank: partner.rank,

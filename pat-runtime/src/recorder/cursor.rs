@@ -4,7 +4,7 @@
 use std::ptr;
 use std::sync::atomic::{Ordering, fence};
 
-use pat_format::records::{Traffic, size_bin};
+use pat_format::records::{NodeKind, Traffic, size_bin};
 use rustc_hash::FxHashMap;
 
 use super::Entry;
@@ -13,11 +13,16 @@ use super::edges::Key;
 use super::growth::{Grower, ROOT};
 use super::pausing::Pause;
 use super::site::Site;
+use super::sizes::Sizes;
 use super::tree::{Histograms, Node, Partner, Tally, Tree};
 use crate::memory::Arena;
 
 /// The most regions that one thread can have open.
 pub(crate) const MAX_DEPTH: usize = 1 << 22;
+
+/// Stands in for the site of a call that is timed by size. `pop` then fails and `leave` takes over,
+/// so other calls pay nothing.
+static TIMED: Site = Site::named(NodeKind::USER, "(timed)");
 
 /// An open region.
 #[derive(Clone, Copy)]
@@ -36,6 +41,7 @@ pub(super) struct Cursor {
     pub(super) pause: Pause,
     partners: FxHashMap<(u32, Traffic), &'static Partner>,
     pub(super) counting: Option<Counting>,
+    sizes: Sizes,
     /// Links the cursors that wait for a thread.
     pub(super) next_idle: Option<&'static mut Cursor>,
 }
@@ -58,6 +64,7 @@ impl Cursor {
             partners: FxHashMap::default(),
             pause: Pause::default(),
             counting: None,
+            sizes: Sizes::default(),
             next_idle: None,
         })?;
         cursor.grower.arena = arena;
@@ -101,6 +108,7 @@ impl Cursor {
             self.current
         };
         self.switch(root, now);
+        while self.sizes.pop().is_some() {}
         self.depth = 0;
     }
 
@@ -174,6 +182,14 @@ impl Cursor {
     /// Leaves a region that need not be the innermost, as after `phase = region!("next")`. The
     /// regions inside it stay open, and move up to its caller together with their calls.
     pub(super) fn leave(&mut self, site: &Site, now: u64) {
+        while let Some(call) = self.sizes.pop() {
+            self.stack[call.place].site = call.site;
+            if call.place + 1 == self.depth && self.pop(site, now) {
+                self.sizes.add(call, now, &mut self.grower);
+                return;
+            }
+            // Out of order, no open call has a clear end.
+        }
         let open = &self.stack[..self.depth];
         let Some(closed) = open.iter().rposition(|frame| ptr::eq(frame.site, site)) else {
             return;
@@ -212,6 +228,21 @@ impl Cursor {
         self.current.ticks.add(now.saturating_sub(since));
         self.current = to;
         tree.current.set(to);
+    }
+
+    /// Adds declared work to the open node, and to its current call.
+    pub(super) fn declare_work(&mut self, flops: Option<f64>, bytes: Option<f64>) {
+        let (node, place) = (self.current, self.depth.wrapping_sub(1));
+        node.flops.add(flops);
+        node.bytes.add(bytes);
+        // While the thread is paused, or has too many paths, the node is not the call's own.
+        if let Some(frame) = self.stack.get_mut(place)
+            && (ptr::eq(frame.site, node.site)
+                || ptr::eq(frame.site, &TIMED) && self.sizes.is_innermost(node))
+            && self.sizes.declare(node, place, [flops, bytes])
+        {
+            frame.site = &TIMED;
+        }
     }
 
     /// Counts a message under the open node; `None` if memory has run out.

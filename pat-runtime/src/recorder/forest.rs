@@ -125,6 +125,7 @@ impl Forest {
             threads: Default::default(),
             nodes: List::new(),
             partners: List::new(),
+            sizes: List::new(),
             counters: SharedCounters::new(&mut arena, words)?,
         };
         Cursor::new(self.trees.push(&mut arena, tree)?, arena)

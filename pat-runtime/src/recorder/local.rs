@@ -168,10 +168,7 @@ impl Local {
         if let State::Following(leader, _) = self.state.get() {
             return (leader.declare_work)(flops.as_ref(), bytes.as_ref());
         }
-        self.with_cursor(|cursor| {
-            cursor.current().flops.add(flops);
-            cursor.current().bytes.add(bytes);
-        });
+        self.with_cursor(|cursor| cursor.declare_work(flops, bytes));
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ mod local;
 pub(crate) mod overhead;
 mod pausing;
 pub(crate) mod site;
+mod sizes;
 mod switches;
 #[cfg(test)]
 mod tests;

@@ -42,7 +42,7 @@ fn sum(cursor: &Cursor, figure: impl Fn(&'static Node) -> Option<u64>) -> u64 {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-    /// Regions nest, recur and close in any order.
+    /// Regions nest, recur and close in any order, and half of the calls declare work.
     #[test]
     fn calls_and_both_kinds_of_time_are_exact(
         steps in prop::collection::vec((0..4_usize, 0..5_u8, 1..100_u64), 0..200),
@@ -64,6 +64,9 @@ proptest! {
                     calls[region] += 1;
                     open.push(region);
                     enter(cursor, &SITES[region], now);
+                    if pause % 2 == 0 {
+                        cursor.declare_work(Some(pause as f64), None);
+                    }
                 }
             }
         }
@@ -147,5 +150,82 @@ fn a_pause_that_the_thread_slept_through_is_not_its_regions_time() {
             (NodeKind::USER, 55),
             (NodeKind::UNRECORDED, 35)
         ]
+    );
+}
+
+/// The flops, calls, summed ticks and fastest ticks of each size.
+fn sizes(cursor: &Cursor) -> Vec<(Option<f64>, [u64; 3])> {
+    let sizes = cursor.tree().sizes.iter();
+    sizes
+        .map(|it| {
+            (
+                it.flops.get(),
+                [&it.calls, &it.ticks, &it.fastest_ticks].map(|it| it.get()),
+            )
+        })
+        .collect()
+}
+
+#[test]
+fn calls_of_about_one_size_keep_their_fastest() {
+    let (cursor, [a, b, ..]) = (cursor(), &SITES);
+    for (start, flops, ticks) in [
+        (100, 64.0, 30),
+        (200, 65.0, 20),
+        (300, 128.0, 50),
+        (400, 66.0, 40),
+    ] {
+        enter(cursor, a, start);
+        cursor.declare_work(Some(60.0), None);
+        enter(cursor, b, start + 1);
+        leave(cursor, b, start + 9);
+        cursor.declare_work(Some(flops - 60.0), None);
+        leave(cursor, a, start + ticks);
+    }
+    assert_eq!(
+        sizes(cursor),
+        [(Some(65.0), [3, 90, 20]), (Some(128.0), [1, 50, 50])]
+    );
+}
+
+#[test]
+fn a_recursion_is_one_call_and_one_out_of_order_is_none() {
+    let (cursor, [a, b, ..]) = (cursor(), &SITES);
+    for (site, now) in [(a, 10), (a, 20), (b, 30)] {
+        enter(cursor, site, now);
+        cursor.declare_work(Some(now as f64), None);
+    }
+    [(b, 35), (a, 40), (a, 50)]
+        .into_iter()
+        .for_each(|(site, now)| leave(cursor, site, now));
+    for (site, now) in [(a, 60), (b, 70)] {
+        enter(cursor, site, now);
+        cursor.declare_work(Some(1.0), None);
+    }
+    [(a, 80), (b, 90)]
+        .into_iter()
+        .for_each(|(site, now)| leave(cursor, site, now));
+    assert_eq!(
+        sizes(cursor),
+        [(Some(30.0), [1, 5, 5]), (Some(30.0), [1, 40, 40])]
+    );
+    assert_eq!(cursor.current().number, 0);
+}
+
+#[test]
+fn ever_new_sizes_take_bounded_memory() {
+    let cursor = cursor();
+    for call in 0..20_000 {
+        enter(cursor, &SITES[0], 2 * call + 1);
+        cursor.declare_work(
+            Some(1.2f64.powf((call % 200) as f64)),
+            Some(1.2f64.powf((call / 200) as f64)),
+        );
+        leave(cursor, &SITES[0], 2 * call + 2);
+    }
+    assert!((1500..=2048).contains(&sizes(cursor).len()));
+    assert_eq!(
+        sum(cursor, |it| (it.number > 0).then(|| it.calls.get())),
+        20_000
     );
 }

@@ -6,6 +6,7 @@ use pat_format::records::{Address, NodeKind, SIZE_BINS, Traffic};
 
 use super::counting::SharedCounters;
 use super::site::Site;
+use super::sizes::Size;
 use super::switches::Switches;
 use crate::memory::{Link, List};
 
@@ -73,6 +74,10 @@ impl Declared {
             .map(|bits| f64::from_bits(!bits))
     }
 
+    pub(super) fn set(&self, amount: Option<f64>) {
+        self.bits.set(amount.map_or(0, |amount| !amount.to_bits()));
+    }
+
     pub(super) fn add(&self, amount: Option<f64>) {
         if let Some(amount) = amount {
             self.bits
@@ -123,6 +128,7 @@ pub(crate) struct Tree {
     pub(crate) threads: Figure,
     pub(crate) nodes: List<Node>,
     pub(crate) partners: List<Partner>,
+    pub(crate) sizes: List<Size>,
     pub(crate) counters: SharedCounters,
 }
 

@@ -126,6 +126,8 @@ impl Variables {
             self.problems
                 .push("PAT_RT_SUMMARY=0 is ignored: this version records sums only".into());
         }
+        // Only the report reads it, from the recorded variables.
+        self.take("PAT_RT_PARAMS");
         // The counters read the rest of theirs.
         let is_unknown = |name: &String| !name.starts_with("PAT_RT_HWPC_");
         let unknown = self
