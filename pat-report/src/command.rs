@@ -13,7 +13,7 @@ use crate::render::{Page, Report, printable};
 use crate::request::Request;
 use crate::settings::Settings;
 use crate::table::Table;
-use crate::tables::{CUSTOM, Choice, Recipe};
+use crate::tables::{CUSTOM, Choice, Recipe, model, roofline};
 use crate::usage::{self, UsageError};
 
 /// The exit status when a table finds what it was told to fail on.
@@ -110,11 +110,6 @@ impl Arguments {
         };
         // Mistakes in the options come to light before a long load.
         CUSTOM.query(&request)?;
-        if request.inputs.is_empty() {
-            return Err(usage::error(
-                "give an experiment directory, as in `pat_report a.out+12345`; -h lists the options",
-            ));
-        }
         Ok(request)
     }
 }
@@ -167,6 +162,16 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn make_tables(mut choices: Vec<Choice>, format: Format, request: &Request) -> Result<Vec<Table>> {
+    let is_model = !choices.is_empty() && choices.iter().all(|it| it.name == "model");
+    if request.inputs.is_empty() && !(is_model && model::needs_no_input(&request.settings)) {
+        return Err(usage::error(
+            "give an experiment directory, as in `pat_report a.out+12345`; -h lists the options",
+        ));
+    }
+    model::check_settings(
+        &request.settings,
+        choices.iter().any(|it| it.name == "model"),
+    )?;
     let is_custom = request.columns.is_some() || request.levels.is_some();
     // An option that did nothing would pass for one that found nothing.
     if request.settings.text("fail_above").is_some() && !choices.iter().any(|it| it.name == "diff")
@@ -192,8 +197,11 @@ fn make_tables(mut choices: Vec<Choice>, format: Format, request: &Request) -> R
                 allowed.join("` or `-O ")
             )));
         }
-        if let Recipe::Standard(table) = choice.recipe {
-            return Ok(vec![table.for_export(request)?]);
+        match (choice.recipe, format) {
+            (Recipe::Standard(table), _) => return Ok(vec![table.for_export(request)?]),
+            (_, Format::Svg) => return roofline::for_plot(request),
+            (_, Format::Extrap) => return Ok(vec![model::measurements(request)?]),
+            _ => {}
         }
         return request
             .experiment()?

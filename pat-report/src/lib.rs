@@ -1,6 +1,7 @@
 //! Loads experiments, analyses them and renders the tables.
 
 mod avail;
+mod bench;
 mod command;
 mod engine;
 pub mod experiment;
@@ -21,6 +22,7 @@ pub mod usage;
 mod words;
 
 pub use avail::pat_avail;
+pub use bench::pat_bench;
 pub use command::pat_report;
 pub use launch::{pat_build, pat_run};
 pub use manual::pat_help;

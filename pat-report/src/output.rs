@@ -26,6 +26,10 @@ pub(crate) enum Format {
     Folded,
     /// The call tree for Hatchet's `GraphFrame.from_literal`
     Hatchet,
+    /// The roofline as a plot
+    Svg,
+    /// The times of several runs, in Extra-P's JSON Lines
+    Extrap,
 }
 
 impl Format {
@@ -45,6 +49,8 @@ impl Format {
     pub(crate) fn tables(self) -> &'static [&'static str] {
         match self {
             Self::Text | Self::Csv | Self::Json => &[],
+            Self::Svg => &["roofline"],
+            Self::Extrap => &["model"],
             Self::Mtx => &["mpi_matrix"],
             Self::Folded | Self::Hatchet => &["calltree", "calltree+src"],
         }

@@ -18,7 +18,7 @@ pub(crate) const KEYS: &[Key] = &[(
 /// All that a table is made from.
 #[derive(Default)]
 pub struct Request {
-    /// The INPUT arguments; never empty.
+    /// The INPUT arguments; empty only for the BSP model.
     pub inputs: Vec<PathBuf>,
     /// The `-s` arguments.
     pub settings: Settings,

@@ -17,7 +17,10 @@ const KEYS: &[&[Key]] = &[
     crate::request::KEYS,
     crate::tables::diff::KEYS,
     crate::tables::scaling::KEYS,
+    crate::tables::roofline::KEYS,
+    crate::tables::model::KEYS,
     crate::rank_order::KEYS,
+    crate::bench::store::KEYS,
 ];
 
 /// CrayPat's other names for keys.

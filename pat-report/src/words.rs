@@ -66,6 +66,15 @@ pub(crate) fn duration(seconds: f64) -> String {
     format!("{} s", grouped(seconds, decimals))
 }
 
+/// A number to four digits, with an exponent if it is very large or small.
+pub(crate) fn significant(number: f64) -> String {
+    let rounded: f64 = format!("{number:.3e}").parse().unwrap_or(number);
+    match rounded.abs() {
+        0.0 | 1e-3..1e6 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
 /// A share from 0 to 1, in whole percent.
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)

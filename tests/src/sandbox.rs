@@ -47,6 +47,7 @@ impl Sandbox {
         command.env("PATH", env::join_paths(path).unwrap());
         command.env("PAT_RT_EXPDIR_NAME", EXPERIMENT);
         command.env("XDG_CACHE_HOME", self.path(".cache"));
+        command.env("PAT_MACHINE_DIR", self.path("machines"));
         command.current_dir(&self.0).stdin(Stdio::null());
         command
     }

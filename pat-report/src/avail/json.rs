@@ -6,8 +6,15 @@ use pat_counters::survey::{Cpu, Event, GroupOfEvents, Metric, Survey};
 use serde_json::{Map, Value, json};
 
 use super::List;
+use crate::bench::Marks;
 
-pub(super) fn write(survey: &Survey, lists: &[List], out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    survey: &Survey,
+    marks: &Marks,
+    lists: &[List],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (group, event) = (|it| group(it, marks), |it| event(it, marks));
     let settings = survey.settings().into_iter();
     let machine: Map<_, _> = settings
         .map(|(name, value)| (name.to_lowercase().replace(' ', "_"), value.into()))
@@ -30,17 +37,17 @@ pub(super) fn write(survey: &Survey, lists: &[List], out: &mut dyn Write) -> io:
     writeln!(out, "{document:#}")
 }
 
-fn group(group: &GroupOfEvents) -> Value {
+fn group(group: &GroupOfEvents, marks: &Marks) -> Value {
     json!({
         "number": group.number,
         "name": group.name,
         "about": group.about,
         "multiplexed": group.is_multiplexed,
-        "events": Vec::from_iter(group.events.iter().map(event)),
+        "events": Vec::from_iter(group.events.iter().map(|it| event(it, marks))),
     })
 }
 
-fn event(event: &Event) -> Value {
+fn event(event: &Event, marks: &Marks) -> Value {
     let (reason, cure) = event.missing.clone().unzip();
     json!({
         "name": event.name,
@@ -50,6 +57,7 @@ fn event(event: &Event) -> Value {
         "available": reason.is_none(),
         "reason": reason,
         "cure": cure,
+        "mark": marks.check(event).map(|it| it.mark),
     })
 }
 

@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use pat_counters::survey::{Cpu, Event, GroupOfEvents, Metric, Survey};
 
+use crate::bench::Marks;
 use crate::command::{failure, tell_as};
 use crate::output::Destination;
 use crate::usage;
@@ -106,9 +107,13 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
             (arguments.lists.iter()).map(|&kind| list(&survey, kind, arguments.available)),
         ),
     };
+    let marks = survey
+        .is_of_this_machine()
+        .then(Marks::here)
+        .unwrap_or_default();
     Destination(None).write(|out| match arguments.format {
-        Format::Text => text::write(&survey, &lists, arguments.details, out),
-        Format::Json => json::write(&survey, &lists, out),
+        Format::Text => text::write(&survey, &marks, &lists, arguments.details, out),
+        Format::Json => json::write(&survey, &marks, &lists, out),
     })?;
     Ok(match &lists[..] {
         [List::Request(group)] if !group.events.iter().all(is_counted) => ExitCode::FAILURE,

@@ -6,6 +6,7 @@ use pat_counters::survey::{Event, GroupOfEvents, Survey};
 use unicode_width::UnicodeWidthStr;
 
 use super::{List, is_counted};
+use crate::bench::Marks;
 use crate::render::printable;
 
 /// A longer cell does not widen its column.
@@ -13,6 +14,7 @@ const WIDEST_COLUMN: usize = 48;
 
 pub(super) fn write(
     survey: &Survey,
+    marks: &Marks,
     lists: &[List],
     has_details: bool,
     out: &mut dyn Write,
@@ -27,6 +29,7 @@ pub(super) fn write(
     write_columns(header.collect(), "", out)?;
 
     let mut lister = Lister {
+        marks,
         causes: Vec::new(),
         has_details: has_details || matches!(lists, [List::Request(_)]),
     };
@@ -50,7 +53,8 @@ pub(super) fn write(
     write_columns(causes.collect(), "  ", out)
 }
 
-struct Lister {
+struct Lister<'a> {
+    marks: &'a Marks,
     /// Reasons and cures, in the order of their numbers.
     causes: Vec<(String, String)>,
     has_details: bool,
@@ -58,7 +62,7 @@ struct Lister {
 
 type Rows = Vec<Vec<String>>;
 
-impl Lister {
+impl Lister<'_> {
     fn rows(&mut self, list: &List) -> (&'static str, Rows) {
         match list {
             List::Groups(groups) => (
@@ -105,14 +109,18 @@ impl Lister {
     fn events(&mut self, events: &[Event], indent: &str) -> Rows {
         let mut rows = Rows::new();
         for event in events {
+            let check = self.marks.check(event).filter(|_| is_counted(event));
+            let finding = check.map(|it| &it.detail).filter(|it| !it.is_empty());
             let definition = Some(&event.definition).filter(|it| !it.is_empty());
             let details = (definition.map(|sum| format!("= {sum}")).into_iter())
-                .chain(event.notes.iter().map(|note| format!("Note: {note}")));
+                .chain(event.notes.iter().map(|note| format!("Note: {note}")))
+                .chain(finding.map(|it| format!("pat_bench: it {it}")));
             let about = Some(event.about.clone()).filter(|it| !it.is_empty());
             let mut lines = (about.into_iter()).chain(details.filter(|_| self.has_details));
             let first = lines.next().unwrap_or_default();
             let others = Vec::from_iter(lines.map(|line| vec![String::new(), String::new(), line]));
-            let state = self.state(std::slice::from_ref(event));
+            let mut state = self.state(std::slice::from_ref(event));
+            state.extend(check.map(|it| format!(", {}", it.mark.word())));
             rows.push(vec![format!("{indent}{}", event.name), state, first]);
             rows.extend(others);
         }

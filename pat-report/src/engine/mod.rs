@@ -27,7 +27,7 @@ use crate::table::{Column, Layout, Table};
 /// Follows the label of a row whose time is a worker thread's.
 const WORKER_MARK: char = '*';
 /// Follows the label of a row whose time is too short to trust.
-const OVERHEAD_MARK: char = '!';
+pub(crate) const OVERHEAD_MARK: char = '!';
 /// The share of the measured time from which the error of the overhead's estimate matters.
 pub(crate) const UNTRUSTED_OVERHEAD: f64 = 0.2;
 

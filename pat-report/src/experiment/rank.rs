@@ -18,6 +18,13 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    /// The threads that `OMP_NUM_THREADS` asks for.
+    pub(crate) fn threads(&self) -> u32 {
+        let list = self.variable("OMP_NUM_THREADS");
+        let first = list.and_then(|list| list.split(',').next()?.trim().parse().ok());
+        first.unwrap_or(1).max(1)
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         self.settings
             .iter()

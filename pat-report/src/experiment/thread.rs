@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pat_format::records::{Cost, Messages, Overhead, Work};
+use pat_format::records::{CallSize, Cost, Messages, Overhead, Work};
 
-use super::{Rank, Shape};
+use super::{PathId, Rank, Shape};
 
 /// Nodes are numbered as in the trace file; 0 is the root.
 pub(crate) struct Thread {
@@ -18,6 +18,7 @@ pub(crate) struct Thread {
     /// Sorted by node.
     pub(crate) messages: Box<[Messages]>,
     pub(crate) work: Box<[Work]>,
+    pub(crate) call_sizes: Box<[CallSize]>,
 }
 
 impl Thread {
@@ -37,7 +38,28 @@ impl Thread {
             counts: read.counts.into(),
             messages: read.messages.into(),
             work: read.work.into(),
+            call_sizes: read.call_sizes.into(),
         }
+    }
+
+    /// Each record that is about one of its regions or calls, with the path of that `node`.
+    pub(crate) fn with_paths<'a, T>(
+        &self,
+        records: &'a [T],
+        node: fn(&T) -> u32,
+    ) -> impl Iterator<Item = (PathId, &'a T)> {
+        let mut paths = vec![None; self.ticks_and_calls.len()];
+        for (path, node) in self.shape.paths().filter(|it| it.1 > 0) {
+            paths[node] = Some(path);
+        }
+        records
+            .iter()
+            .filter_map(move |it| Some(((*paths.get(node(it) as usize)?)?, it)))
+    }
+
+    /// Whether the node is a future that was polled more than once.
+    pub(crate) fn was_resumed(&self, node: usize) -> bool {
+        self.resumptions.get(node).is_some_and(|&count| count > 0)
     }
 
     pub(crate) fn ticks(&self, node: usize) -> f64 {

@@ -18,7 +18,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use self::comparison::{Aim, Comparison};
-pub(crate) use self::files::read as read_text;
+pub(crate) use self::files::{read as read_text, text::cited};
 use self::job::Job;
 pub(crate) use self::options::KEYS;
 use self::options::Options;

@@ -1,13 +1,16 @@
 //! Writes tables out. A renderer knows no analysis.
 
 mod csv;
+mod extrap;
 mod json;
 mod mtx;
 mod stacks;
+mod svg;
 mod text;
 
 use std::io::{self, Write};
 
+pub(crate) use extrap::PARAMETER;
 pub(crate) use text::{Page, printable};
 
 use crate::experiment::Experiment;
@@ -42,6 +45,8 @@ impl Report<'_> {
             Format::Csv => csv::write(self.tables, out),
             Format::Json => json::write(self, out),
             Format::Mtx => self.experiment.map_or(Ok(()), |it| mtx::write(it, out)),
+            Format::Svg => svg::write(self.tables, out),
+            Format::Extrap => extrap::write(&self.tables[0], out),
             Format::Folded => stacks::write_folded(&self.tables[0], out),
             Format::Hatchet => stacks::write_hatchet(&self.tables[0], out),
         }

@@ -4,7 +4,9 @@ pub(crate) mod diff;
 mod efficiency;
 mod environment;
 mod matrix;
+pub(crate) mod model;
 mod observations;
+pub(crate) mod roofline;
 pub(crate) mod scaling;
 mod several;
 mod sockets;
@@ -47,6 +49,16 @@ const ANALYSES: &[Analysis] = &[
         "scaling",
         "Speed-up and efficiency over runs of several sizes",
         scaling::table,
+    ),
+    (
+        "roofline",
+        "Each region's rate against the machine's peaks",
+        roofline::table,
+    ),
+    (
+        "model",
+        "Models of time in work, ranks and parameters, and by BSP",
+        model::table,
     ),
     (
         "mpi_matrix",
@@ -190,10 +202,11 @@ impl Choice {
     }
 
     pub(crate) fn make(&self, request: &Request) -> Result<Table> {
-        let table = match self.recipe {
+        let mut table = match self.recipe {
             Recipe::Standard(table) => table.make(request)?,
             Recipe::Analysis((.., make)) => make(request)?,
         };
+        roofline::add_machine_figures(&mut table, request)?;
         Ok(Table {
             name: self.name.into(),
             ..table

@@ -38,11 +38,21 @@ pub(super) enum Figure {
 impl Run {
     /// Every run in the inputs. A run that several of them hold counts once.
     pub(super) fn load_all(inputs: &[PathBuf], request: &Request) -> Result<Vec<Self>> {
+        let runs = Self::load_with(inputs, request, |_| Ok(()))?;
+        Ok(runs.into_iter().map(|(run, ())| run).collect())
+    }
+
+    /// The same, each with what `keep` takes from it.
+    pub(super) fn load_with<T>(
+        inputs: &[PathBuf],
+        request: &Request,
+        keep: impl Fn(&Experiment) -> Result<T>,
+    ) -> Result<Vec<(Self, T)>> {
         let settings = request.settings.without(&["pe", "ni", "th"]);
         let query = Query::parse("ti,imb_ti,tr,P", "gr,fu", &settings)?;
         let (directories, files): (Vec<_>, Vec<_>) =
             inputs.iter().cloned().partition(|input| input.is_dir());
-        let mut runs: Vec<Self> = Vec::new();
+        let mut runs: Vec<(Self, T)> = Vec::new();
         for inputs in directories
             .chunks(1)
             .chain([&files[..]])
@@ -50,8 +60,8 @@ impl Run {
         {
             for experiment in load::runs(inputs, &request.programs)? {
                 let run = Self::new(&experiment, &query)?;
-                if !runs.iter().any(|known| known.key == run.key) {
-                    runs.push(run);
+                if !runs.iter().any(|(known, _)| known.key == run.key) {
+                    runs.push((run, keep(&experiment)?));
                 }
             }
         }
@@ -64,15 +74,11 @@ impl Run {
             experiment.source.display(),
             experiment.run_key
         );
-        let threads = experiment
-            .launch()
-            .variable("OMP_NUM_THREADS")
-            .and_then(|list| list.split(',').next()?.trim().parse().ok());
         Ok(Self {
             key: format!("{} {:?}", experiment.run_key, experiment.start()),
             program: experiment.program().into(),
             ranks: experiment.size,
-            threads: threads.unwrap_or(1).max(1),
+            threads: experiment.launch().threads(),
             complete: experiment.complete,
             notes: experiment
                 .notes

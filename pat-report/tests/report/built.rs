@@ -220,6 +220,29 @@ impl Pe {
         self
     }
 
+    /// One call that declares its work.
+    pub(crate) fn call(&mut self, path: &str, seconds: f64, flops: f64, bytes: f64) -> &mut Self {
+        let node = self
+            .at(path, seconds, 1)
+            .declare(path, flops, bytes)
+            .node(path) as u32;
+        let (ticks, flops, bytes) = (nanos(seconds), Some(flops), Some(bytes));
+        self.tree().call_sizes.push(CallSize {
+            node,
+            calls: 1,
+            ticks,
+            fastest_ticks: ticks,
+            flops,
+            bytes,
+        });
+        self
+    }
+
+    pub(crate) fn variable(&mut self, name: &str, value: &str) -> &mut Self {
+        self.process().settings.push((name.into(), value.into()));
+        self
+    }
+
     /// The recorder's nanoseconds for each call, and then its count of each event.
     pub(crate) fn overhead(&mut self, inside: &[f64], outside: &[f64]) -> &mut Self {
         let cost = |cost: &[f64]| Cost {

@@ -58,6 +58,7 @@ impl Folder {
             .args(shlex::split(arguments).unwrap())
             .current_dir(&self.0)
             .env_clear()
+            .env("PAT_MACHINE_DIR", self.path("machines"))
             .env("TZ", "UTC");
         command
     }
@@ -112,6 +113,18 @@ pub(crate) fn labels(row: &Value) -> Vec<&str> {
 }
 
 impl Json {
+    /// The same report with only this table.
+    #[track_caller]
+    pub(crate) fn table(&self, name: &str) -> Self {
+        let mut report = self.0.clone();
+        report["tables"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|it| it["name"] == name);
+        assert!(report["tables"][0].is_object(), "no {name} in {}", self.0);
+        Self(report)
+    }
+
     pub(crate) fn rows(&self) -> &[Value] {
         self.0["tables"][0]["rows"].as_array().unwrap()
     }

@@ -28,7 +28,7 @@ mod tests;
 mod thread;
 
 #[cfg(feature = "derive")]
-pub use derive::{Block, Evaluator, Line, Sums};
+pub use derive::{Block, Evaluator, Line, Sums, standalone::Formula};
 pub use plan::Plan;
 pub use socket::SocketCounters;
 pub use thread::ThreadCounters;

@@ -5,7 +5,7 @@ pub(super) mod loads;
 pub(super) mod matrix_market;
 mod numbers;
 pub(super) mod order;
-mod text;
+pub(super) mod text;
 
 pub(crate) use text::read;
 

@@ -1,6 +1,7 @@
 //! Turns summed counter words into the lines of a counter block.
 
 mod estimate;
+pub(crate) mod standalone;
 
 use exmex::{Express, FlatEx};
 use pat_format::counters::{CounterSetup, Event, Metric};

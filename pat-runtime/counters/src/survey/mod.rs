@@ -73,6 +73,14 @@ impl Survey {
         self.host.is_some()
     }
 
+    /// This machine's CPU as the `ids` of a file name it, and the entry that has that id, if any.
+    pub fn identity(&self) -> (Option<String>, Option<String>) {
+        let id = self.host.and_then(Host::cpu_id);
+        let entry = self.catalog.identify(id.as_deref());
+        let is_listed = entry != self.catalog.identify(None);
+        (id, is_listed.then(|| entry.into()))
+    }
+
     /// Every CPU that has definitions.
     pub fn cpus(&self) -> Vec<Cpu> {
         cpus(&self.catalog)

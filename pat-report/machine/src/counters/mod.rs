@@ -1,0 +1,168 @@
+//! Counters that check themselves, after the Counter Analysis Toolkit.
+//!
+//! Kernels with known counts give each event a signature. All else follows from the signatures
+//! alone: whether a preset is right, which events define one, and what an event counts.
+
+mod answers;
+mod discovery;
+mod measure;
+mod selection;
+mod solving;
+mod suite;
+mod validation;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use discovery::{Definition, Dropped, Explanation, Term};
+pub use measure::{measure, natives, rehearse};
+use serde::{Deserialize, Serialize};
+pub use validation::{Check, Mark};
+
+/// A loop, and what one round of it is known to do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Its name in messages.
+    pub name: String,
+    /// The rounds of one measurement.
+    pub rounds: u64,
+    /// By concept, such as `loads`. A concept that is neither here nor unknown has the count 0.
+    pub counts: BTreeMap<String, f64>,
+    /// The concepts whose count is up to the hardware.
+    pub unknown: BTreeSet<String>,
+}
+
+impl Kernel {
+    fn count(&self, concept: &str) -> Option<f64> {
+        (!self.unknown.contains(concept)).then(|| self.counts.get(concept).copied().unwrap_or(0.0))
+    }
+
+    /// Counts are divided by this, so that long rounds weigh no more than short ones.
+    fn size(&self) -> f64 {
+        /// For a round that goes through the operating system, and disturbs much.
+        const OF_UNKNOWN_LENGTH: f64 = 256.0;
+        self.count(answers::INSTRUCTIONS)
+            .map_or(OF_UNKNOWN_LENGTH, |count| count.max(1.0))
+    }
+}
+
+/// What an event counted in each kernel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Signature {
+    /// What `PAT_RT_HWPC` takes.
+    pub name: String,
+    /// For a preset, its sum of native events.
+    #[serde(default)]
+    pub definition: String,
+    /// For each kernel, the count per round in each repetition; empty if `missing` is set.
+    #[serde(default)]
+    pub counts: Vec<Vec<f64>>,
+    /// Why it was not counted.
+    pub missing: Option<String>,
+}
+
+/// All that is measured on the machine, as it is saved.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Signatures {
+    /// Where they come from.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The kernels, in the order of each signature.
+    pub kernels: Vec<Kernel>,
+    /// The events to validate.
+    #[serde(default)]
+    pub presets: Vec<Signature>,
+    /// The events to make definitions from.
+    #[serde(default)]
+    pub natives: Vec<Signature>,
+}
+
+/// The machine and the definitions that signatures are of.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// The CPU's name, as experiments record it.
+    pub cpu: String,
+    /// The CPU as files of definitions identify it.
+    pub cpu_id: Option<String>,
+    /// The name of its definitions in those files, unless it is an unlisted CPU.
+    pub definitions: Option<String>,
+    /// The value of `PAT_RT_HWPC_FILE`.
+    pub definitions_file: Option<String>,
+    /// Set if a simulator made the counts, and no hardware.
+    pub simulated: bool,
+}
+
+/// All that follows from the signatures.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Findings {
+    /// Where the signatures come from.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// A mark for each preset.
+    pub validation: Vec<Check>,
+    /// The native events that tell nothing new.
+    pub dropped: Vec<Dropped>,
+    /// As many of the other native events as their signatures have rank.
+    pub independent: Vec<String>,
+    /// Each preset with known counts, in native events.
+    pub discovered: Vec<Definition>,
+    /// Each steady native event, in the concepts of the kernels.
+    pub explained: Vec<Explanation>,
+}
+
+impl Signatures {
+    /// Says what is wrong with signatures that were read from a file, if anything is.
+    pub fn check(&self) -> Result<(), String> {
+        const MOST_KERNELS: usize = 256;
+        let is_count = |count: &f64| count.abs() < 1e15;
+        let known_counts = || self.kernels.iter().flat_map(|it| &it.counts);
+        let concepts: BTreeSet<_> = known_counts().map(|it| it.0).collect();
+        if !(1..=MOST_KERNELS).contains(&self.kernels.len()) || concepts.len() > MOST_KERNELS {
+            return Err(format!(
+                "it must have 1 to {MOST_KERNELS} kernels, and at most as many concepts"
+            ));
+        }
+        if let Some((concept, _)) = known_counts().find(|it| *it.1 < 0.0 || !is_count(it.1)) {
+            return Err(format!("a kernel's count of {concept} is out of range"));
+        }
+        let is_whole = |it: &Signature| {
+            it.counts.len() == self.kernels.len()
+                && it
+                    .counts
+                    .iter()
+                    .all(|it| !it.is_empty() && it.iter().all(is_count))
+        };
+        let mut counted = self
+            .presets
+            .iter()
+            .chain(&self.natives)
+            .filter(|it| it.missing.is_none());
+        counted.find(|it| !is_whole(it)).map_or(Ok(()), |it| {
+            Err(format!(
+                "{} does not have counts for each of the {} kernels",
+                it.name,
+                self.kernels.len()
+            ))
+        })
+    }
+
+    /// Validates, discovers and explains. The signatures must pass [`check`](Self::check).
+    pub fn analyse(&self) -> Findings {
+        let selection = selection::select(&self.kernels, &self.natives);
+        Findings {
+            origin: self.origin.clone(),
+            validation: self
+                .presets
+                .iter()
+                .map(|it| validation::check(&self.kernels, it))
+                .collect(),
+            discovered: discovery::define_presets(&self.kernels, &selection),
+            explained: discovery::explain(&self.kernels, &selection.steady),
+            independent: selection
+                .independent
+                .iter()
+                .map(|it| it.name.clone())
+                .collect(),
+            dropped: selection.dropped,
+        }
+    }
+}

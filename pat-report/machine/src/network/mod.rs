@@ -1,0 +1,65 @@
+//! The network's two figures in the BSP model, where a superstep of h words takes g × h + L.
+
+use pat_models::Line;
+use serde::{Deserialize, Serialize};
+
+/// The bytes of a word.
+pub const WORD_BYTES: usize = size_of::<f64>();
+
+/// What some ranks measured together.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Network {
+    /// The CPU of rank 0, as experiments record it.
+    pub cpu: String,
+    /// How many ranks took part.
+    pub ranks: usize,
+    /// On how many nodes.
+    pub nodes: usize,
+    /// The seconds for a word, while all ranks send and receive.
+    pub g: f64,
+    /// The seconds for a superstep of few words.
+    pub l: f64,
+    /// What they were fitted to.
+    #[serde(default)]
+    pub supersteps: Vec<Superstep>,
+}
+
+/// An exchange and the barrier after it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Superstep {
+    /// What each rank sent, and received.
+    pub words: usize,
+    /// The time of the slowest rank, in the best repetition.
+    pub seconds: f64,
+}
+
+impl Network {
+    /// Fits g and L; `None` unless both come out above 0.
+    pub fn new(
+        cpu: String,
+        ranks: usize,
+        nodes: usize,
+        supersteps: Vec<Superstep>,
+    ) -> Option<Self> {
+        let points: Vec<_> = supersteps
+            .iter()
+            .map(|it| (it.words as f64, it.seconds))
+            .collect();
+        let line = Line::fit(&points)?;
+        let (g, l) = (line.slope.value, line.intercept.value);
+        (g > 0.0 && l > 0.0).then_some(Self {
+            cpu,
+            ranks,
+            nodes,
+            g,
+            l,
+            supersteps,
+        })
+    }
+}
+
+#[cfg(feature = "mpi")]
+pub use exchange::measure;
+
+#[cfg(feature = "mpi")]
+mod exchange;

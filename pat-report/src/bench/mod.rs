@@ -1,0 +1,128 @@
+//! The `pat_bench` command.
+
+mod counters;
+mod marks;
+mod network;
+mod peak;
+pub(crate) mod store;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde::Serialize;
+
+pub(crate) use marks::Marks;
+
+use crate::command::{failure, tell_as};
+use crate::output::{self, Destination};
+use crate::render::{Page, Report};
+use crate::settings::Settings;
+use crate::table::Table;
+
+/// Measures the machine, and saves the result where pat_report finds it.
+#[derive(Parser)]
+#[command(name = "pat_bench", version)]
+struct Arguments {
+    #[command(subcommand)]
+    benchmark: Benchmark,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// Peak arithmetic, and the bandwidth and latency of caches and memory
+    Peak(peak::Options),
+    /// The BSP parameters g and L; start it with mpirun
+    Network(network::Options),
+    /// Check the presets against kernels with known counts, and discover new ones
+    Counters(counters::Options),
+}
+
+#[derive(Args)]
+struct Output {
+    /// The format
+    #[arg(
+        short = 'f',
+        long,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        default_value = "text"
+    )]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short = 'o', long = "output", global = true, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Leave the saved result of this CPU as it is
+    #[arg(long, global = true)]
+    no_save: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// Runs `pat_bench` with the process's arguments.
+pub fn pat_bench() -> ExitCode {
+    let Arguments { benchmark, output } = Arguments::parse();
+    let result = match benchmark {
+        Benchmark::Peak(options) => peak::run(&options, &output),
+        Benchmark::Network(options) => network::run(&options, &output),
+        Benchmark::Counters(options) => counters::run(&options, &output),
+    };
+    result.map_or_else(|error| failure("pat_bench", &error), |()| ExitCode::SUCCESS)
+}
+
+fn tell(message: &str) {
+    tell_as("pat_bench", message);
+}
+
+impl Output {
+    fn print(&self, data: &impl Serialize, tables: &[Table]) -> Result<()> {
+        let destination = Destination(self.file.clone());
+        let page = Page::new(&Settings::default(), destination.terminal_width())?;
+        let json = serde_json::to_string_pretty(data)?;
+        let report = Report {
+            caption: None,
+            experiment: None,
+            tables,
+        };
+        destination.write(|out| match self.format {
+            Format::Text => report.write(output::Format::Text, &page, out),
+            Format::Json => writeln!(out, "{json}"),
+        })
+    }
+
+    /// A result that cannot be saved is still worth printing, so this only warns.
+    fn save<T: store::Saved>(&self, result: &T) {
+        if !self.no_save {
+            match store::save(result) {
+                Ok(path) => tell(&format!("saved in {}", path.display())),
+                Err(error) => tell(&format!("the result is not saved: {error:#}")),
+            }
+        }
+    }
+}
+
+/// Reads the value of an option.
+fn positive(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|it| (1e-6..=1e6).contains(it));
+    number.ok_or("give a number above 0 and up to a million, such as 2.5")
+}
+
+/// Reads the value of `--seconds`.
+fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
+    let seconds = positive(text).ok().filter(|&it| it <= 600.0);
+    seconds
+        .map(std::time::Duration::from_secs_f64)
+        .ok_or("give seconds above 0 and up to 600, such as 2.5")
+}

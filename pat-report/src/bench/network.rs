@@ -1,0 +1,81 @@
+//! `pat_bench network`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use pat_machine::network::{Network, WORD_BYTES};
+
+use super::{Output, duration};
+use crate::table::{Column, Layout, Style, Table};
+use crate::words::significant;
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// About how long to measure
+    #[arg(long, value_parser = duration, default_value = "3")]
+    seconds: Duration,
+}
+
+#[cfg(feature = "mpi")]
+use pat_machine::network::measure;
+
+#[cfg(not(feature = "mpi"))]
+fn measure(_: Duration) -> Result<Option<Network>> {
+    anyhow::bail!(
+        "this pat_bench was built without MPI. With the cluster's mpicc on the PATH, run \
+         `cargo install --locked --path pat-report --features mpi`"
+    )
+}
+
+pub(super) fn run(options: &Options, output: &Output) -> Result<()> {
+    let Some(network) = measure(options.seconds)? else {
+        return Ok(());
+    };
+    output.save(&network);
+    output.print(&network, &[parameters(&network), supersteps(&network)])
+}
+
+fn parameters(network: &Network) -> Table {
+    let mut table = Table::new("bsp", "BSP Parameters", "", vec![Column::data("value")]);
+    table.layout = Layout::List;
+    let gbs = WORD_BYTES as f64 / network.g / 1e9;
+    table.push("Ranks", vec![network.ranks.to_string().into()]);
+    table.push("Nodes", vec![network.nodes.to_string().into()]);
+    table.push(
+        "g",
+        vec![
+            format!(
+                "{} s a word of {WORD_BYTES} bytes, or {} GB/s a rank",
+                significant(network.g),
+                significant(gbs)
+            )
+            .into(),
+        ],
+    );
+    table.push(
+        "L",
+        vec![format!("{} s a superstep", significant(network.l)).into()],
+    );
+    table.notes.extend(
+        (network.nodes == 1)
+            .then(|| "All ranks were on one node, so this is its memory and no network.".into()),
+    );
+    table
+}
+
+fn supersteps(network: &Network) -> Table {
+    let columns = vec![
+        Column::new("time", "Time", Style::FINE_SECONDS),
+        Column::new("residual", "Above\ng h + L", Style::Change),
+    ];
+    let mut table = Table::new("supersteps", "Supersteps", "Words a rank", columns);
+    for it in &network.supersteps {
+        let residual = 100.0 * (1.0 - (network.g * it.words as f64 + network.l) / it.seconds);
+        table.push(
+            it.words.to_string(),
+            vec![it.seconds.into(), residual.into()],
+        );
+    }
+    table
+}

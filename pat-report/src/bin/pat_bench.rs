@@ -1,0 +1,5 @@
+//! Measures the machine.
+
+fn main() -> std::process::ExitCode {
+    pat_report::pat_bench()
+}

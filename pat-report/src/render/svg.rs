@@ -1,0 +1,134 @@
+//! The roofline as a plot, from the rows of its two tables.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use plotters::prelude::*;
+
+use super::printable;
+use crate::table::{Row, Table};
+
+const MOST_REGIONS: usize = 20;
+const LONGEST_NAME: usize = 44;
+const PLOT: (u32, u32) = (720, 520);
+const LEGEND_WIDTH: u32 = 360;
+const ROOF: RGBColor = RGBColor(70, 70, 70);
+const MARKER: RGBColor = RGBColor(0, 114, 178);
+const FONT: (&str, i32) = ("sans-serif", 16);
+
+/// A name, and the figure of each of some columns.
+type Item<const N: usize> = (String, [f64; N]);
+
+/// The rows that have a place on logarithmic axes.
+fn items<const N: usize>(table: Option<&Table>, keys: [&str; N]) -> Vec<Item<N>> {
+    let item = |row: &Row| {
+        let figure = |key| row.cells[table?.column(key)?].number();
+        let figures = keys.map(|key| figure(key).unwrap_or(0.0));
+        let name = printable(row.path.last()?).replace(['\u{fffe}', '\u{ffff}'], "?");
+        figures
+            .iter()
+            .all(|it| (1e-30..1e30).contains(it))
+            .then_some((name, figures))
+    };
+    table
+        .iter()
+        .flat_map(|table| &table.rows)
+        .filter_map(item)
+        .collect()
+}
+
+pub(super) fn write(tables: &[Table], out: &mut dyn Write) -> io::Result<()> {
+    let mut svg = String::new();
+    draw(tables, &mut svg).map_err(|error| io::Error::other(error.to_string()))?;
+    out.write_all(svg.as_bytes())
+}
+
+/// Whole decades around the values.
+fn decades(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
+    let (least, most) = (values.clone().reduce(f64::min), values.reduce(f64::max));
+    let (least, most) = (least.unwrap_or(1.0) / 1.5, most.unwrap_or(1.0) * 1.5);
+    10f64.powf(least.log10().floor())..10f64.powf(most.log10().ceil())
+}
+
+fn tick(value: &f64) -> String {
+    crate::words::significant(*value)
+}
+
+fn draw(tables: &[Table], svg: &mut String) -> Result<(), Box<dyn Error>> {
+    let mut regions = items(tables.first(), ["intensity", "gflops"]);
+    regions.truncate(MOST_REGIONS);
+    let (peaks, levels) = (
+        items(tables.get(1), ["gflops"]),
+        items(tables.get(1), ["gbs"]),
+    );
+    let top = peaks.iter().map(|it| it.1[0]).fold(0.0, f64::max);
+    let ridges = levels
+        .iter()
+        .flat_map(|it| [top / it.1[0] / 16.0, top / it.1[0] * 4.0]);
+    let xs = decades(regions.iter().map(|it| it.1[0]).chain(ridges));
+    let roofs = peaks
+        .iter()
+        .map(|it| it.1[0])
+        .chain(levels.iter().map(|it| it.1[0] * xs.start * 1.5));
+    let ys = decades(regions.iter().map(|it| it.1[1]).chain(roofs));
+
+    let page = SVGBackend::with_string(svg, (PLOT.0 + LEGEND_WIDTH, PLOT.1)).into_drawing_area();
+    page.fill(&WHITE)?;
+    let (plot, legend) = page.split_horizontally(PLOT.0);
+    let mut chart = ChartBuilder::on(&plot)
+        .margin(16)
+        .x_label_area_size(44)
+        .y_label_area_size(64)
+        .build_cartesian_2d(xs.clone().log_scale(), ys.log_scale())?;
+    chart
+        .configure_mesh()
+        .x_desc("Intensity (flop/byte)")
+        .y_desc("GFLOP/s of one PE")
+        .label_style(FONT)
+        .x_label_formatter(&tick)
+        .y_label_formatter(&tick)
+        .light_line_style(BLACK.mix(0.04))
+        .bold_line_style(BLACK.mix(0.15))
+        .draw()?;
+
+    let fastest = levels.iter().map(|it| it.1[0]).fold(0.0, f64::max);
+    let flat = peaks.iter().map(|(name, [gflops])| {
+        let start = (gflops / fastest).clamp(xs.start, xs.end);
+        (
+            format!("{name}, {gflops:.1} GFLOP/s"),
+            [(start, *gflops), (xs.end, *gflops)],
+            ((xs.end, *gflops), (-230, -16)),
+        )
+    });
+    let rising = levels.iter().map(|(name, [gbs])| {
+        let foot = (xs.start, gbs * xs.start);
+        (
+            format!("{name}, {gbs:.1} GB/s"),
+            [foot, (top / gbs, top)],
+            (foot, (24, -10)),
+        )
+    });
+    for (place, (label, ends, (anchor, shift))) in flat.chain(rising).enumerate() {
+        // Double precision and memory make the classic roof.
+        let is_main = place == 0 || place == peaks.len();
+        chart.draw_series(LineSeries::new(
+            ends,
+            ROOF.stroke_width(if is_main { 3 } else { 1 }),
+        ))?;
+        chart.draw_series([
+            EmptyElement::at(anchor) + Text::new(label, shift, FONT.into_font().color(&ROOF))
+        ])?;
+    }
+    for (number, (name, [intensity, gflops])) in (1..).zip(regions) {
+        let label = Text::new(number.to_string(), (7, 3), FONT.into_font().color(&MARKER));
+        chart.draw_series([EmptyElement::at((intensity, gflops))
+            + Circle::new((0, 0), 5, MARKER.filled())
+            + label])?;
+        let hidden = name.chars().count().saturating_sub(LONGEST_NAME);
+        let end: String = name.chars().skip(hidden).collect();
+        let entry = format!("{number}: {}{end}", if hidden > 0 { "…" } else { "" });
+        legend.draw(&Text::new(entry, (4, 22 * number), FONT))?;
+    }
+    Ok(page.present()?)
+}
