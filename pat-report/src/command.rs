@@ -21,8 +21,17 @@ const CHECK_FAILED: u8 = 3;
 
 /// Reports on an experiment: where the time went, how evenly, and what to fix first.
 #[derive(Parser)]
-#[command(name = "pat_report", version, args_override_self = true)]
-struct Arguments {
+#[command(
+    name = "pat_report",
+    version,
+    args_override_self = true,
+    after_help = "Examples:
+  pat_report app+12345
+  pat_report -O load_balance -s pe=ALL app+12345
+  pat_report -O mpi_sm_rank_order -s cores_per_node=64 -s rank_order_file=MPICH_RANK_ORDER app+12345
+  pat_report -O diff before after"
+)]
+pub(crate) struct Arguments {
     /// The tables to print; `-O help` lists them
     #[arg(short = 'O', value_name = "TABLE,...", allow_hyphen_values = true)]
     tables: Vec<String>,

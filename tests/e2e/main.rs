@@ -5,6 +5,7 @@ mod counters;
 mod features;
 mod files;
 mod guest;
+mod install;
 mod machine;
 mod mpi;
 mod rank_order;

@@ -45,7 +45,9 @@ pub(crate) fn binaries(mut cargo: Command, folder: &str, selection: &[&str]) -> 
     target(folder).join(PROFILE)
 }
 
-static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| binaries(cargo(""), "", &["--workspace"]));
+/// `--examples` brings the features that `cargo test --workspace` has, so that its build serves.
+static WORKSPACE: LazyLock<PathBuf> =
+    LazyLock::new(|| binaries(cargo(""), "", &["--workspace", "--examples"]));
 
 /// One of pat's commands.
 pub fn command_path(name: &str) -> PathBuf {

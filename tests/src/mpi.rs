@@ -96,6 +96,17 @@ impl Mpi {
         command
     }
 
+    /// Its launcher, for a script in the sandbox.
+    pub fn shell_words(&self, sandbox: &Sandbox) -> String {
+        let launcher = self.launcher(sandbox);
+        let words: Vec<_> = launcher.get_args().map(|it| it.to_string_lossy()).collect();
+        format!(
+            "env TMPDIR={} timeout {}",
+            sandbox.path("").display(),
+            words.join(" ")
+        )
+    }
+
     /// Its launcher with `-n`. Add the program.
     pub fn run(&self, sandbox: &Sandbox, ranks: u32) -> Command {
         let mut command = self.launcher(sandbox);

@@ -28,7 +28,7 @@ use crate::usage;
 
 `pat_help counters` explains the lists."
 )]
-struct Arguments {
+pub(crate) struct Arguments {
     /// What to list [default: groups presets]
     #[arg(value_enum, ignore_case = true, value_delimiter = ',')]
     lists: Vec<Kind>,

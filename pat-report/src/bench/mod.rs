@@ -24,7 +24,7 @@ use crate::table::Table;
 /// Measures the machine, and saves the result where pat_report finds it.
 #[derive(Parser)]
 #[command(name = "pat_bench", version)]
-struct Arguments {
+pub(crate) struct Arguments {
     #[command(subcommand)]
     benchmark: Benchmark,
     #[command(flatten)]

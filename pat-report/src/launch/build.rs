@@ -32,7 +32,7 @@ const MARK: &str = "pat_build";
   cc -finstrument-functions -o app app.c && pat_build -T solve,halo app
   cc $(pat_build --cflags) app.c $(pat_build --libs)"
 )]
-struct Arguments {
+pub(super) struct Arguments {
     #[command(flatten)]
     tracing: Tracing,
     /// Write this file [default: PROGRAM+pat, in the current folder]

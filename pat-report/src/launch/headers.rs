@@ -1,7 +1,7 @@
 //! The API's headers. `cargo install` copies only binaries, so `pat_build` holds them itself.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -13,14 +13,22 @@ const FILES: [(&str, &str); 3] = [
     (MODULE, include_str!("../../include/pat_api.f90")),
 ];
 
-/// Their folder in the user's cache, written if need be.
+/// Their folder: that of the tarball, or else one in the user's cache, written if need be.
 pub(super) fn folder() -> Result<PathBuf> {
-    let cache =
-        dirs::cache_dir().context("there is no folder for the headers; set XDG_CACHE_HOME")?;
+    let installed = env::current_exe()?
+        .ancestors()
+        .nth(2)
+        .map(|it| it.join("include"));
+    if let Some(folder) =
+        installed.filter(|it| FILES.iter().all(|(name, text)| holds(&it.join(name), text)))
+    {
+        return Ok(folder);
+    }
+    let cache = cache_folder().context("there is no folder for the headers; set XDG_CACHE_HOME")?;
     let folder = cache.join(concat!("pat/", env!("CARGO_PKG_VERSION"), "/include"));
     for (name, text) in FILES {
         let file = folder.join(name);
-        if fs::read(&file).ok().as_deref() != Some(text.as_bytes()) {
+        if !holds(&file, text) {
             // Under `make -j`, a compiler may be reading it.
             let draft = folder.join(format!("{name}.{}", std::process::id()));
             fs::create_dir_all(&folder)
@@ -32,4 +40,15 @@ pub(super) fn folder() -> Result<PathBuf> {
         }
     }
     Ok(folder)
+}
+
+fn holds(file: &Path, text: &str) -> bool {
+    fs::read(file).is_ok_and(|bytes| bytes == text.as_bytes())
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let chosen = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|it| it.is_absolute());
+    chosen.or_else(|| Some(env::home_dir()?.join(".cache")))
 }

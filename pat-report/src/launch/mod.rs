@@ -27,3 +27,8 @@ fn sibling(name: &str) -> Result<PathBuf> {
     );
     Ok(file)
 }
+
+pub(crate) fn commands() -> [clap::Command; 2] {
+    use clap::CommandFactory;
+    [run::Arguments::command(), build::Arguments::command()]
+}

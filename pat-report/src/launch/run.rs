@@ -36,7 +36,7 @@ const RANK_VARIABLES: [&str; 5] = [
   mpirun -n 8 pat_run -g mpi lmp -in in.melt
   PAT_RT_EXPDIR_NAME=run1 srun pat_run -r ./app"
 )]
-struct Arguments {
+pub(super) struct Arguments {
     #[command(flatten)]
     tracing: Tracing,
     /// Print the report when the job ends

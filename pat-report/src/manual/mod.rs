@@ -1,7 +1,9 @@
 //! The `pat_help` command. A topic is Markdown: a page of `docs/`, or text made from data.
 
 mod counters;
+mod install;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -18,13 +20,14 @@ type Topic = (&'static str, &'static str, fn() -> String);
 macro_rules! page {
     ($name:literal, $about:literal) => {
         ($name, $about, || {
-            include_str!(concat!("../../../docs/", $name, ".md")).into()
+            include_str!(concat!("../../docs/", $name, ".md")).into()
         })
     };
 }
 
 #[rustfmt::skip]
 const TOPICS: &[Topic] = &[
+    page!("install", "Ways to install pat"),
     page!("regions", "Annotating a Rust program"),
     page!("running", "pat_run, pat_build and the experiment directory"),
     page!("failures", "Jobs that crash, hang or hit their time limit"),
@@ -60,17 +63,26 @@ struct Arguments {
     topic: Option<String>,
     /// Words from the heading of a section
     section: Vec<String>,
+    /// Write all commands' man pages and shell completions below PREFIX/share, such as ~/.local
+    #[arg(long, value_name = "PREFIX", conflicts_with = "topic")]
+    install: Option<PathBuf>,
 }
 
 /// Runs `pat_help` with the process's arguments.
 pub fn pat_help() -> ExitCode {
-    let written = text(&Arguments::parse()).and_then(|text| {
-        Destination(None).write(|out| {
-            let mut lines = text.trim_end().lines();
-            lines.try_for_each(|line| writeln!(out, "{}", printable(line)))
-        })
-    });
+    let arguments = Arguments::parse();
+    let written = match &arguments.install {
+        Some(prefix) => install::write(prefix),
+        None => text(&arguments).and_then(|text| print(&text)),
+    };
     written.map_or_else(|error| failure("pat_help", &error), |()| ExitCode::SUCCESS)
+}
+
+fn print(text: &str) -> Result<()> {
+    Destination(None).write(|out| {
+        let mut lines = text.trim_end().lines();
+        lines.try_for_each(|line| writeln!(out, "{}", printable(line)))
+    })
 }
 
 fn text(arguments: &Arguments) -> Result<String> {

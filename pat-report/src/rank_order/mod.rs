@@ -72,3 +72,11 @@ fn print(command: &str, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Exi
     let written = write(&mut out).and_then(|()| Ok(out.flush()?));
     written.map_or_else(|error| failure(command, &error), |()| ExitCode::SUCCESS)
 }
+
+pub(crate) fn commands() -> [clap::Command; 2] {
+    use clap::CommandFactory;
+    [
+        grid_order::GridOrder::command(),
+        hostfile::Hostfile::command(),
+    ]
+}

@@ -64,10 +64,14 @@ fn an_annotated_program_under_pat_run_has_one_runtime() {
 fn link_time_optimization_keeps_the_wrappers() {
     let mpi = Mpi::open_mpi();
     let mut cargo = mpi.cargo();
-    // The release build's dependencies serve, since only the last step differs.
-    cargo.args("rustc --release -p pat-test-programs --features mpi --bin ranks --config profile.release.lto='fat'".split(' '));
-    cargo.succeeds();
-    let program = pat_tests::repository().join("target/openmpi/release/ranks");
+    let options = "build -p pat-test-programs --features mpi --bin ranks --config profile.dev.lto='fat' \
+                   --config profile.dev.package.pat-test-programs.opt-level=2";
+    let folder = pat_tests::repository().join("target/lto");
+    cargo
+        .args(options.split_whitespace())
+        .env("CARGO_TARGET_DIR", &folder)
+        .succeeds();
+    let program = folder.join("debug/ranks");
     for prefix in [None, Some("pat_run")] {
         let sandbox = Sandbox::new();
         mpi.run(&sandbox, 3).args(prefix).arg(&program).succeeds();
