@@ -23,7 +23,14 @@ use crate::table::Table;
 
 /// Measures the machine, and saves the result where pat_report finds it.
 #[derive(Parser)]
-#[command(name = "pat_bench", version)]
+#[command(
+    name = "pat_bench",
+    version,
+    after_help = "Examples:
+  pat_bench peak
+  mpirun -n 2 pat_bench network
+  pat_bench counters"
+)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     benchmark: Benchmark,

@@ -60,7 +60,7 @@ fn c_and_fortran_declare_work_too() {
 }
 
 #[test]
-#[ignore = "makes an optimized build with MPI, and network namespaces"]
+#[ignore = "builds with MPI, and makes network namespaces"]
 fn the_example_finds_the_flop_model_and_pat_bench_the_speed_of_a_link() {
     let said = Command::new(repository().join("examples/models"))
         .arg("1")
@@ -77,7 +77,7 @@ fn the_example_finds_the_flop_model_and_pat_bench_the_speed_of_a_link() {
     );
 
     let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
-    let pat_bench = repository().join("target/openmpi/release/pat_bench");
+    let pat_bench = repository().join("target/example-build/debug/pat_bench");
     let alone = mpi.run(&sandbox, 1).arg(&pat_bench).arg("network").ends();
     assert!(
         !alone.status.success() && alone.stderr.contains("at least two ranks"),
