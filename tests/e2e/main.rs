@@ -12,3 +12,4 @@ mod rank_order;
 mod regions;
 mod report;
 mod survival;
+mod tutorials;

@@ -46,7 +46,7 @@ fn main() {
         .filter(|&row| owner(row) == world.rank())
         .map(count_row)
         .sum();
-    let mut all = 0;
+    let mut all = 0_usize;
     world.all_reduce_into(&mine, &mut all, SystemOperation::sum());
     if world.rank() == 0 {
         println!("{all} points are inside");

@@ -28,6 +28,9 @@ macro_rules! page {
 #[rustfmt::skip]
 const TOPICS: &[Topic] = &[
     page!("install", "Ways to install pat"),
+    page!("tutorial-imbalance", "Find and fix a load imbalance"),
+    page!("tutorial-lammps", "Speed up LAMMPS without changing it"),
+    page!("tutorial-roofline", "Place a kernel on the roofline"),
     page!("regions", "Annotating a Rust program"),
     page!("running", "pat_run, pat_build and the experiment directory"),
     page!("slurm", "Running under Slurm"),
