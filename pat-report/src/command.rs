@@ -9,12 +9,13 @@ use clap::Parser;
 
 use crate::help;
 use crate::output::{Destination, Format};
-use crate::render::{Page, Report, printable};
+use crate::render::{Page, Report, html, printable};
 use crate::request::Request;
 use crate::settings::Settings;
 use crate::table::Table;
 use crate::tables::{CUSTOM, Choice, Recipe, model, roofline};
 use crate::usage::{self, UsageError};
+use crate::viewer;
 
 /// The exit status when a table finds what it was told to fail on.
 const CHECK_FAILED: u8 = 3;
@@ -145,6 +146,12 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     );
     let caption = arguments.caption.clone();
     let request = arguments.into_request()?;
+    if format == Format::Html {
+        return write_viewer(request, choices, caption, &destination);
+    }
+    if request.settings.text("embed_source").is_some() {
+        return Err(usage::error("`-s embed_source` needs `-f html`"));
+    }
     let page = Page::new(&request.settings, destination.terminal_width())?;
     let tables = make_tables(choices, format, &request)?;
     let report = Report {
@@ -168,6 +175,22 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         ExitCode::SUCCESS
     })
+}
+
+fn write_viewer(
+    request: Request,
+    choices: Vec<Choice>,
+    caption: Option<String>,
+    destination: &Destination,
+) -> Result<ExitCode> {
+    if request.inputs.is_empty() || destination.terminal_width().is_some() {
+        return Err(usage::error(
+            "give a file and an experiment, as in `pat_report -f html -o report.html a.out+12345`",
+        ));
+    }
+    let document = viewer::document(request, choices, caption)?;
+    destination.write(|out| html::write(&document, out))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn make_tables(mut choices: Vec<Choice>, format: Format, request: &Request) -> Result<Vec<Table>> {

@@ -19,6 +19,7 @@ pub mod settings;
 pub mod table;
 mod tables;
 pub mod usage;
+mod viewer;
 mod words;
 
 pub use avail::pat_avail;

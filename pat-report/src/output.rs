@@ -20,6 +20,9 @@ pub(crate) enum Format {
     Csv,
     /// The experiment, and each table's rows
     Json,
+    /// The viewer: every view in one file, for any browser
+    #[value(alias = "htm")]
+    Html,
     /// The bytes sent between ranks, for Matrix Market readers
     Mtx,
     /// The call tree as folded stacks, for flame graphs
@@ -48,9 +51,9 @@ impl Format {
     /// The only tables that it can hold, the default first; empty if it can hold any.
     pub(crate) fn tables(self) -> &'static [&'static str] {
         match self {
-            Self::Text | Self::Csv | Self::Json => &[],
             Self::Svg => &["roofline"],
             Self::Extrap => &["model"],
+            Self::Text | Self::Csv | Self::Json | Self::Html => &[],
             Self::Mtx => &["mpi_matrix"],
             Self::Folded | Self::Hatchet => &["calltree", "calltree+src"],
         }

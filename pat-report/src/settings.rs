@@ -21,6 +21,7 @@ const KEYS: &[&[Key]] = &[
     crate::tables::model::KEYS,
     crate::rank_order::KEYS,
     crate::bench::store::KEYS,
+    crate::viewer::KEYS,
 ];
 
 /// CrayPat's other names for keys.

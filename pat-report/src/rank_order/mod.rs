@@ -57,6 +57,32 @@ fn report(request: &Request, name: &str, aim: Aim) -> Result<Table> {
     Ok(tables::all(name, &comparisons))
 }
 
+/// The order with the least traffic between nodes.
+pub(crate) struct Suggestion {
+    /// The ranks of each node.
+    pub(crate) nodes: Vec<Vec<u32>>,
+    /// It and the other orders, side by side.
+    pub(crate) table: Table,
+}
+
+/// What `-O mpi_sm_rank_order` suggests for the first size of node. No file is written.
+pub(crate) fn suggestion(request: &Request) -> Result<Suggestion> {
+    let options = Options::new(request)?;
+    let job = Job::load(request, &options, Aim::Locality)?;
+    let per_node = options.node_sizes(&job)?[0];
+    let comparison = [Comparison::new(
+        &job,
+        &options,
+        Aim::Locality,
+        per_node,
+        &[],
+    )];
+    Ok(Suggestion {
+        nodes: comparison[0].entries[0].placement.members(),
+        table: tables::all("mpi_sm_rank_order", &comparison),
+    })
+}
+
 /// Runs `grid_order` with the process's arguments.
 pub fn grid_order() -> ExitCode {
     print("grid_order", |out| grid_order::GridOrder::parse().run(out))

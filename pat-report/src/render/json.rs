@@ -57,7 +57,7 @@ fn comma(place: usize) -> &'static str {
     if place == 0 { "" } else { "," }
 }
 
-fn experiment(experiment: &Experiment) -> Json {
+pub(crate) fn experiment(experiment: &Experiment) -> Json {
     let start = experiment
         .start()
         .and_then(|nanos| nanos.try_into().ok())
@@ -75,7 +75,7 @@ fn experiment(experiment: &Experiment) -> Json {
     })
 }
 
-fn row(table: &Table, row: &Row) -> Json {
+pub(crate) fn row(table: &Table, row: &Row) -> Json {
     let mut object = Map::new();
     object.insert("path".into(), json!(row.path));
     for (column, cell) in table.columns.iter().zip(&row.cells) {

@@ -19,7 +19,7 @@ pub(crate) const KEYS: &[Key] = &[(
 )];
 
 /// Stands between the two sides' inputs where either has several.
-const SEPARATOR: &str = "vs";
+pub(crate) const SEPARATOR: &str = "vs";
 
 pub(super) fn table(request: &Request) -> Result<Table> {
     let limit = limit(request)?;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::experiment::Experiment;
 use crate::query::View;
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
@@ -12,15 +11,14 @@ use crate::words;
 
 /// What flowed from one rank to another.
 #[derive(Default)]
-struct Flow {
-    bytes: u64,
-    messages: u64,
-    one_sided_bytes: u64,
+pub(crate) struct Flow {
+    pub(crate) bytes: u64,
+    pub(crate) messages: u64,
+    pub(crate) one_sided_bytes: u64,
 }
 
 pub(super) fn table(request: &Request) -> Result<Table> {
-    let (view, experiment) = (View::new(&request.settings)?, request.experiment()?);
-    let has_one_sided = experiment.has_one_sided();
+    let has_one_sided = request.experiment()?.has_one_sided();
     let columns = vec![
         Column::new("sent_bytes", "Sent Msg\nBytes", Style::Decimals(0)),
         Column::new("sent_msgs", "Sent Msg\nCount", Style::Decimals(0)),
@@ -36,48 +34,49 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         false => "Bytes Sent between PEs, Point to Point",
     };
     let mut table = Table::new("mpi_matrix", title, "Sender / Receiver", columns);
-    if let Some(reason) = experiment.why_no_messages() {
-        table.notes.push(reason.into());
-        return Ok(table);
-    }
-    let flows = flows(experiment).into_iter();
-    let rows = flows
-        .filter(|((from, _), _)| view.filter.keeps_rank(*from))
-        .map(|((from, to), flow)| Row {
-            path: vec![format!("pe.{from}"), format!("pe.{to}")],
-            cells: [
-                flow.bytes,
-                flow.messages,
-                flow.one_sided_bytes,
-                from.into(),
-                to.into(),
-            ]
-            .map(Into::into)
-            .into(),
-            ..Row::default()
-        });
+    let rows = flows(request)?.into_iter().map(|((from, to), flow)| Row {
+        path: vec![format!("pe.{from}"), format!("pe.{to}")],
+        cells: [
+            flow.bytes,
+            flow.messages,
+            flow.one_sided_bytes,
+            from.into(),
+            to.into(),
+        ]
+        .map(Into::into)
+        .into(),
+        ..Row::default()
+    });
     table.rows = rows.collect();
+    table.notes = notes(request, table.rows.is_empty())?;
+    Ok(table)
+}
+
+pub(crate) fn notes(request: &Request, is_empty: bool) -> Result<Vec<String>> {
+    let (view, experiment) = (View::new(&request.settings)?, request.experiment()?);
+    if let Some(reason) = experiment.why_no_messages() {
+        return Ok(vec![reason.into()]);
+    }
     let unknown = experiment
         .ranks
         .iter()
         .filter(|rank| !rank.counts_messages() && view.filter.keeps_rank(rank.number));
     let unknown: Vec<u32> = unknown.map(|rank| rank.number).collect();
+    let mut notes = Vec::new();
     if !unknown.is_empty() {
-        table
-            .notes
-            .push(format!("What {} sent is not known.", words::pes(unknown)));
-    } else if table.rows.is_empty() {
-        table
-            .notes
-            .push("No messages were sent point to point.".into());
+        notes.push(format!("What {} sent is not known.", words::pes(unknown)));
+    } else if is_empty {
+        notes.push("No messages were sent point to point.".into());
     }
-    if has_one_sided {
-        table.notes.push("The sender of one-sided bytes is the PE that they came from: the target of an MPI_Get.".into());
+    if experiment.has_one_sided() {
+        notes.push("The sender of one-sided bytes is the PE that they came from: the target of an MPI_Get.".into());
     }
-    Ok(table)
+    Ok(notes)
 }
 
-fn flows(experiment: &Experiment) -> BTreeMap<(u32, u32), Flow> {
+/// By sender and receiver.
+pub(crate) fn flows(request: &Request) -> Result<BTreeMap<(u32, u32), Flow>> {
+    let (view, experiment) = (View::new(&request.settings)?, request.experiment()?);
     let mut flows: BTreeMap<_, Flow> = BTreeMap::new();
     for rank in &experiment.ranks {
         for partner in rank.sent().into_iter().flatten() {
@@ -89,5 +88,6 @@ fn flows(experiment: &Experiment) -> BTreeMap<(u32, u32), Flow> {
             *bytes = bytes.saturating_add(partner.bytes);
         }
     }
-    flows
+    flows.retain(|&(from, _), _| view.filter.keeps_rank(from));
+    Ok(flows)
 }

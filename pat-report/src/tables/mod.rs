@@ -3,7 +3,7 @@
 pub(crate) mod diff;
 mod efficiency;
 mod environment;
-mod matrix;
+pub(crate) mod matrix;
 pub(crate) mod model;
 mod observations;
 pub(crate) mod roofline;

@@ -1,0 +1,113 @@
+//! The data behind the views of `-f html`. All figures come from the other formats' analyses.
+
+mod balance;
+mod pairs;
+mod section;
+mod source;
+mod tables;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+pub(crate) use section::Section;
+
+use crate::header;
+use crate::render::json;
+use crate::request::Request;
+use crate::settings::Key;
+use crate::tables::diff::SEPARATOR;
+use crate::tables::{CUSTOM, Choice};
+use crate::usage;
+use tables::Tables;
+
+pub(crate) const KEYS: &[Key] = &[(
+    "embed_source",
+    "yes|no|FOLDER",
+    "html: put the measured lines of source into the file; FOLDER is where the source lies now",
+)];
+
+/// The tables that are about several runs.
+const OF_SEVERAL: [&str; 3] = ["diff", "scaling", "model"];
+
+/// What the page holds.
+pub(crate) struct Document {
+    pub(crate) title: String,
+    pub(crate) sections: Vec<Section>,
+}
+
+/// `choices` are tables to show beside the views. Of several experiments, the views show the last.
+pub(crate) fn document(
+    mut request: Request,
+    mut choices: Vec<Choice>,
+    caption: Option<String>,
+) -> Result<Document> {
+    if request.settings.text("fail_above").is_some() {
+        return Err(usage::error(
+            "`-s fail_above` needs `-O diff`, and a format other than html",
+        ));
+    }
+    let embedding = source::Embedding::new(&request.settings)?;
+    let several = take_other_runs(&mut request)?;
+    choices.retain(|it| !OF_SEVERAL.contains(&it.name));
+    if choices.is_empty() && (request.columns.is_some() || request.levels.is_some()) {
+        choices.push((&CUSTOM).into());
+    }
+    let mut chosen = Tables::default();
+    for choice in choices {
+        chosen.add(choice.make(&request)?);
+    }
+
+    (request.columns, request.levels) = (None, None);
+    request.settings = request.settings.without(&["pe", "ni", "th"]);
+    let mut tables = Tables::of_one_run(&mut request, several.is_none())?;
+    if let Some(several) = &several {
+        tables.add_comparisons(several)?;
+    }
+    let mut sections = balance::sections(&request)?;
+    sections.push(pairs::section(&request)?);
+    sections.push(source::section(&request, embedding)?);
+    sections.push(tables::call_tree(&request)?);
+
+    let experiment = request.experiment()?;
+    let report = json!({
+        "experiment": json::experiment(experiment),
+        "header": header::lines(experiment),
+        "caption": caption,
+        "arguments": request.arguments()?,
+        "tables": tables.0,
+        "chosen": chosen.0,
+    });
+    sections.push(Section::new("report", &report));
+    Ok(Document {
+        title: caption.unwrap_or_else(|| experiment.program().into()),
+        sections,
+    })
+}
+
+/// If the inputs are several experiments, leaves only the last, and returns a request for all.
+fn take_other_runs(request: &mut Request) -> Result<Option<Request>> {
+    let is_separator = |input: &PathBuf| input.as_os_str() == SEPARATOR;
+    let inputs = &request.inputs;
+    let are_experiments = inputs.iter().any(is_separator) || inputs.iter().all(|it| it.is_dir());
+    let [_, .., last] = &inputs[..] else {
+        return Ok(None);
+    };
+    if !are_experiments || request.settings.text("merge").is_some() {
+        return Ok(None);
+    }
+    if is_separator(last) {
+        return Err(usage::error(format!(
+            "an experiment must follow `{SEPARATOR}`"
+        )));
+    }
+    let last = vec![last.clone()];
+    Ok(Some(Request {
+        inputs: std::mem::replace(&mut request.inputs, last),
+        settings: request.settings.clone(),
+        programs: request.programs.clone(),
+        all_rows: request.all_rows,
+        ..Request::default()
+    }))
+}

@@ -1,0 +1,223 @@
+// Tables that can be sorted, searched, and walked with the arrow keys.
+
+import { figure, keyOf, labelOf, regions } from "#data";
+import { absent, card, div, h, nodes, notes, regionButton } from "#dom";
+import { fixed, formatOf, MISSING } from "#format";
+import { chosen, chosenRank, keep, toggle } from "#state";
+
+/**
+ * @import { Child, Row, Table } from "./types.ts"
+ *
+ * @typedef {object} Field
+ * @property {string} key
+ * @property {string} heading
+ * @property {(row: Row) => unknown} [value] by default, what the row has under `key`
+ * @property {(value: number) => string} [format] without it, the field is text
+ * @property {(row: Row) => Child} [cell] replaces the text
+ * @property {(row: Row) => string | undefined} [remark]
+ */
+
+/** More rows come on request, so that a long table opens at once. */
+const PAGE = 200;
+
+/**
+ * @param {Field} field
+ * @param {Row} row
+ */
+const contentOf = (field, row) => (field.value ? field.value(row) : row[field.key]);
+
+/**
+ * @param {Field} field
+ * @param {Row} row
+ */
+function cell(field, row) {
+  const value = contentOf(field, row);
+  const isNumber = typeof value === "number";
+  const text = isNumber ? field.format?.(value) : value === null ? MISSING : value;
+  const title = field.remark?.(row) ?? (isNumber ? String(value) : undefined);
+  const attributes = {
+    class: field.format && !field.cell ? "number" : null,
+    "data-key": field.key,
+    title,
+  };
+  return h("td", attributes, field.cell ? field.cell(row) : String(text ?? ""));
+}
+
+/**
+ * Missing figures come last, in either direction.
+ * @param {Row[]} rows
+ * @param {Field} field
+ * @param {number} direction
+ */
+function sorted(rows, field, direction) {
+  return rows.toSorted((first, second) => {
+    const [a, b] = [contentOf(field, first) ?? null, contentOf(field, second) ?? null];
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    return direction * (typeof a === "number" ? a - Number(b) : `${a}`.localeCompare(`${b}`));
+  });
+}
+
+/** @param {Event} event */
+function walk(event) {
+  if (!(event instanceof KeyboardEvent && event.target instanceof HTMLElement)) return;
+  const row = event.target.closest("tr");
+  const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[
+    event.key
+  ];
+  const name = next?.querySelector("button.name");
+  if (!(name instanceof HTMLElement)) return;
+  event.preventDefault();
+  name.focus();
+}
+
+/**
+ * @param {object} options
+ * @param {string} options.id names its sort order and its search in the address
+ * @param {Field[]} options.fields
+ * @param {() => Row[]} options.rows
+ * @param {(row: Row) => boolean} [options.isSelected]
+ * @param {boolean} [options.sorts]
+ * @param {number} [options.page]
+ */
+export function grid({ id, fields, rows, isSelected, sorts = false, page = PAGE }) {
+  const [sortKey, findKey, limitKey] = ["sort", "find", "rows"].map((key) => `${id}.${key}`);
+  const element = h("div", { class: "grid", "data-grid": id, keydown: walk });
+  const search = h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search" });
+  search.value = chosen(findKey);
+  search.addEventListener("input", () => update({ [findKey]: search.value }));
+
+  /** @param {Record<string, string | number>} changes */
+  function update(changes) {
+    keep(changes);
+    keepingFocus(draw);
+  }
+
+  /** @param {Field} field */
+  function heading(field) {
+    const order = [`-${field.key}`, field.key];
+    const state = ["descending", "ascending"][order.indexOf(chosen(sortKey))];
+    const [first, second] = field.format ? order : order.toReversed();
+    const click = () => update({ [sortKey]: chosen(sortKey) === first ? second : first });
+    const button = h("button", { click, "data-focus": `${id} ${field.key}` }, field.heading);
+    const attributes = { class: field.format && !field.cell ? "number" : null, "aria-sort": state };
+    return h("th", attributes, sorts && field.heading ? button : field.heading);
+  }
+
+  function draw() {
+    const words = chosen(findKey).toLowerCase().split(/\s+/).filter(Boolean);
+    let shown = rows().filter((row) =>
+      words.every((it) => keyOf(row.path).toLowerCase().includes(it)),
+    );
+    const by = fields.find((field) => field.key === chosen(sortKey).replace(/^-/, ""));
+    if (by) shown = sorted(shown, by, chosen(sortKey).startsWith("-") ? -1 : 1);
+    const limit = Number(chosen(limitKey)) || page;
+    const lines = shown.slice(0, limit).map((row) => {
+      const cells = fields.map((field) => cell(field, row));
+      return h(
+        "tr",
+        { class: isSelected?.(row) ? "selected" : null, "data-path": keyOf(row.path) },
+        cells,
+      );
+    });
+    const head = h("thead", {}, h("tr", {}, fields.map(heading)));
+    const table = h("table", {}, head, h("tbody", {}, lines));
+    // Tab enters a table once; the arrows do the rest.
+    const entry =
+      table.querySelector(".selected button.name") ?? table.querySelector("button.name");
+    for (const button of table.querySelectorAll("tbody button")) {
+      if (button !== entry) button.setAttribute("tabindex", "-1");
+    }
+    const click = () => update({ [limitKey]: limit + PAGE });
+    const more = h(
+      "button",
+      { class: "more", click },
+      `Show more (${fixed(shown.length - limit)} left)`,
+    );
+    const none = shown.length === 0 && div("none", "No row matches.");
+    element.replaceChildren(...nodes([table, shown.length > limit && more, none]));
+  }
+  draw();
+  return { element, search, draw };
+}
+
+/**
+ * Gives the focus back to the control that stands where the focused one stood.
+ * @param {() => void} redraw
+ */
+export function keepingFocus(redraw) {
+  const twinsOf = (/** @type {string | undefined} */ name) =>
+    [...document.querySelectorAll("[data-focus]")].filter(
+      (it) => it.getAttribute("data-focus") === name,
+    );
+  const active = document.activeElement;
+  const name = active?.getAttribute("data-focus") ?? undefined;
+  const place = active ? twinsOf(name).indexOf(active) : -1;
+  redraw();
+  const twin = twinsOf(name)[place];
+  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+}
+
+/** @param {Row} row */
+export const isChosenRegion = (row) => row.path.length > 0 && keyOf(row.path) === chosen("region");
+
+/** @type {Field} */
+export const FUNCTION = {
+  key: "name",
+  heading: "Function",
+  value: (row) => labelOf(row.path),
+  cell: (row) => regionButton(row.path, row.marks),
+};
+
+/**
+ * The columns that text shows.
+ * @param {Table} table
+ * @returns {Field[]}
+ */
+export function fieldsOf(table) {
+  return table.columns.flatMap((column) => {
+    const isText = table.rows.some((row) => typeof row[column.key] === "string");
+    const format = isText ? undefined : formatOf(column);
+    return column.heading === null ? [] : [{ key: column.key, heading: column.heading, format }];
+  });
+}
+
+/**
+ * Any table of the report, laid out as text has it.
+ * @param {Table | undefined} table
+ * @returns {Child}
+ */
+export function tableCard(table) {
+  if (!table) return null;
+  if (table.rows.length === 0) return absent(table.title, table.notes);
+  const known = new Set(table.rows.map((row) => keyOf(row.path)));
+  /** @param {Row} row */
+  const label = (row) => {
+    const isNested = known.has(keyOf(row.path.slice(0, -1)));
+    const text = isNested || row.path.length === 0 ? labelOf(row.path) : row.path.join(" › ");
+    const rank = figure(row, "pe");
+    const click = () => toggle("rank", rank ?? "");
+    const owner = row.path.slice(0, 2);
+    if (!isNested && row.path.length > 2 && regions.has(keyOf(owner))) {
+      return div(
+        "branch",
+        regionButton(owner, row.marks),
+        h("span", { class: "rest" }, row.path.slice(2).join(" › ")),
+      );
+    }
+    const name = regions.has(keyOf(row.path))
+      ? regionButton(row.path, row.marks)
+      : rank === null
+        ? h("span", { class: "name", title: text }, h("span", {}, text), row.marks)
+        : h("button", { class: "name", "data-focus": `rank ${rank}`, click }, text);
+    return h("div", { style: `padding-left: ${isNested ? row.path.length : 0}em` }, name);
+  };
+  const heading = table.levels.filter((it) => !it.endsWith("=HIDE")).map((it) => it.split("=")[0]);
+  const { element } = grid({
+    id: table.name,
+    fields: [{ key: "name", heading: heading.join(" / "), cell: label }, ...fieldsOf(table)],
+    rows: () => table.rows,
+    isSelected: (row) => isChosenRegion(row) || row.pe === chosenRank(),
+    page: 50,
+  });
+  return card(table.title, null, element, notes(table.notes));
+}

@@ -1,0 +1,177 @@
+// The frame around the views: navigation, the selection, the theme and the keys.
+
+import { labelOf, regions, report } from "#data";
+import { absent, div, h, nodes, notes, showTip, swatch } from "#dom";
+import { plural } from "#format";
+import { keepingFocus } from "#grid";
+import { address, chosen, chosenRank, go, watch } from "#state";
+import { applyTheme, darkPreferred, groupColour, isDark } from "#theme";
+import { balance } from "#views/balance";
+import { callTree } from "#views/calltree";
+import { compare } from "#views/compare";
+import { counters } from "#views/counters";
+import { environment } from "#views/environment";
+import { models } from "#views/models";
+import { overview } from "#views/overview";
+import { pairs } from "#views/pairs";
+import { functionProfile } from "#views/profile";
+import { roofline } from "#views/roofline";
+import { source } from "#views/source";
+import { chosenTables } from "#views/tables";
+
+/**
+ * @import { Child } from "./types.ts"
+ * @typedef {[key: string, title: string, draw: () => Child | Promise<Child>, heading?: string]} View
+ */
+
+/** @type {View[]} */
+const VIEWS = [
+  ["overview", "Overview", overview, "Summary"],
+  ["profile", "Functions", functionProfile],
+  ["calltree", "Call tree", callTree],
+  ["source", "Source", source],
+  ["balance", "Load balance", balance, "Ranks"],
+  ["pairs", "Communication", pairs],
+  ["counters", "Counters", counters, "Machine"],
+  ["roofline", "Roofline", roofline],
+  ["models", "Scaling models", models],
+  ["environment", "Environment", environment, "Run"],
+  ["compare", "Comparison", compare],
+];
+if (Object.keys(report.chosen).length > 0) VIEWS.push(["tables", "Tables", chosenTables]);
+
+const KEYS = [
+  ["[  ]", "Previous and next view"],
+  ["/", "Search"],
+  ["↑ ↓  Enter", "Walk a table, and select"],
+  ["← →", "Close and open a branch of the call tree"],
+  ["Esc", "Clear the selection"],
+  ["t", "Light or dark"],
+  ["drag", "Zoom to a part of a plot; with Shift, pan"],
+  ["+  −  0  arrows", "Zoom, show all and pan, in the plot that has the focus"],
+  ["wheel", "Zoom, with Ctrl or in the plot that has the focus"],
+];
+
+const { program, ranks, nodes: hosts, complete } = report.experiment;
+const [navigation, bar, main] = [h("nav", { "aria-label": "Views" }), div("bar"), h("main")];
+const help = h(
+  "dialog",
+  { click: () => help.close() },
+  h("h2", {}, "Keys"),
+  h(
+    "dl",
+    {},
+    KEYS.map(([keys, does]) => [h("dt", {}, h("kbd", {}, keys)), h("dd", {}, does)]),
+  ),
+);
+document.querySelector(".waiting")?.remove();
+document.body.append(navigation, div("page", bar, main), help);
+
+const currentView = () => VIEWS.find(([key]) => key === chosen("view")) ?? VIEWS[0];
+const switchTheme = () => go({ theme: isDark() ? "light" : "dark" });
+
+function links() {
+  const items = VIEWS.map(([key, title, , heading]) => {
+    /** @param {Event} event */
+    const click = (event) => {
+      event.preventDefault();
+      go({ view: key });
+    };
+    const current = currentView()[0] === key ? "page" : null;
+    const attributes = {
+      href: address({ view: key }),
+      "aria-current": current,
+      "data-focus": key,
+      click,
+    };
+    return [heading && div("heading", heading), h("a", attributes, title)];
+  });
+  const logo = div(
+    "logo",
+    ["USER", "MPI", "MPI_SYNC"].map((group) => swatch(groupColour(group))),
+  );
+  return [
+    div("brand", logo, "pat"),
+    items,
+    div(
+      "foot",
+      h("button", { click: switchTheme, "data-focus": "theme" }, isDark() ? "Light" : "Dark"),
+      h("button", { click: () => help.showModal() }, "Keys"),
+    ),
+  ];
+}
+
+function selection() {
+  const path = chosen("region") && regions.get(chosen("region"))?.path;
+  const clear = { class: "chip", title: "Clear the selection", click: () => go({ region: null }) };
+  const limits = { min: 0, max: ranks - 1, placeholder: "all", value: chosenRank() };
+  const rank = h("input", { type: "number", "data-focus": "rank", ...limits });
+  rank.addEventListener("change", () => rank.reportValidity() && go({ rank: rank.value }));
+  return div(
+    "tools",
+    path && h("button", clear, swatch(groupColour(path[0])), h("span", {}, labelOf(path)), "×"),
+    ranks > 1 && h("label", { class: chosenRank() === null ? "rank" : "rank chip" }, "Rank", rank),
+  );
+}
+
+function heading() {
+  const start = report.header.find(([label]) => label === "Start time")?.[1];
+  const facts = [report.caption, `${plural(ranks, "rank")} on ${plural(hosts, "node")}`, start];
+  return div(
+    "title",
+    h("h1", {}, program),
+    h("span", {}, facts.filter(Boolean).join("  ·  ")),
+    !complete && h("b", { class: "badge" }, "Incomplete run"),
+  );
+}
+
+let latest = 0;
+async function draw() {
+  const [turn, [key, title, view]] = [++latest, currentView()];
+  main.setAttribute("aria-busy", "true");
+  applyTheme();
+  /** @type {Child} */
+  let content;
+  try {
+    content = await view();
+  } catch (error) {
+    console.error(error);
+    content = absent("This view cannot be drawn", [String(error)]);
+  }
+  if (turn !== latest) return;
+  const warnings = (key === "overview" || !complete) && notes(report.experiment.notes);
+  showTip();
+  keepingFocus(() => {
+    navigation.replaceChildren(...nodes(links()));
+    bar.replaceChildren(heading(), selection());
+    main.replaceChildren(...nodes([warnings && div("warning", warnings), content]));
+  });
+  if (main.dataset.view !== key) scrollTo(0, 0);
+  document.title = `${title} - ${report.caption ?? program} - pat`;
+  main.dataset.view = key;
+  requestAnimationFrame(() => turn === latest && main.setAttribute("aria-busy", "false"));
+}
+
+/** @param {number} by */
+const step = (by) =>
+  go({ view: VIEWS[(VIEWS.indexOf(currentView()) + by + VIEWS.length) % VIEWS.length][0] });
+
+const actions = new Map([
+  ["[", () => step(-1)],
+  ["]", () => step(1)],
+  ["/", () => main.querySelector("input")?.focus()],
+  ["?", () => help.showModal()],
+  ["t", switchTheme],
+  ["Escape", () => go({ region: null, rank: null })],
+]);
+addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof Element && event.target.matches("input, select");
+  // Many layouts need AltGr, which Windows reports as Ctrl and Alt, for the brackets.
+  const isShortcut = event.metaKey || (event.ctrlKey && !event.altKey);
+  const action = actions.get(event.key);
+  if (!action || isTyping || isShortcut || help.open) return;
+  event.preventDefault();
+  action();
+});
+darkPreferred.addEventListener("change", draw);
+watch(draw);

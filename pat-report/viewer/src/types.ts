@@ -1,0 +1,107 @@
+// The page's data, as pat-report/src/viewer writes it.
+
+/** A row of the JSON report. */
+export interface Row {
+  path: string[];
+  marks?: string;
+  counters?: Record<string, number | null>;
+  metrics?: Record<string, number | null>;
+  coverage?: Record<string, number>;
+  remarks?: Record<string, string>;
+  [key: string]: unknown;
+}
+
+export type Style =
+  "seconds" | "number" | "percent" | "change" | "fraction" | "bytes" | "scientific";
+
+export interface Column {
+  key: string;
+  heading: string | null;
+  style: Style;
+  decimals: number;
+}
+
+export interface Table {
+  name: string;
+  title: string;
+  notes: string[];
+  levels: string[];
+  columns: Column[];
+  /** Those of counters and metrics. */
+  units: Record<string, string>;
+  rows: Row[];
+}
+
+export interface Report {
+  experiment: {
+    program: string;
+    ranks: number;
+    nodes: number;
+    complete: boolean;
+    notes: string[];
+  };
+  header: [string, string][];
+  caption: string | null;
+  /** The experiment, as the argument of a command. */
+  arguments: string;
+  tables: Record<string, Table>;
+  /** Those of `-O`. */
+  chosen: Record<string, Table>;
+}
+
+export interface BalanceIndex {
+  regions: string[][];
+  ranks: number[];
+  node_of: number[];
+  hosts: string[];
+  /** Rank and thread. */
+  threads: [number, number][] | null;
+}
+
+export interface Bars {
+  min: number;
+  mean: number;
+  max: number;
+  min_at: number;
+  max_at: number;
+  /** How many neighbours share a bar. */
+  step: number;
+  times: number[];
+  lows: number[] | null;
+  highs: number[] | null;
+}
+
+export interface Order {
+  name: string;
+  ranks: number[];
+  node_sizes: number[];
+  hosts: string[];
+  /** How many ranks share a row or a column. */
+  step: number;
+  rows: number[];
+  columns: number[];
+  measures: Record<string, number[]>;
+}
+
+export interface Excerpt {
+  lines: Record<string, string>;
+  note: string | null;
+}
+
+export interface Sections {
+  report: Report;
+  calltree: { tree: Table; summed: Table | null };
+  balance: BalanceIndex;
+  [region: `balance.${number}`]: { ranks: Bars; nodes: Bars; threads: Bars | null };
+  pairs: { orders: Order[]; notes: string[]; scores?: Table | null; why_no_order?: string | null };
+  source: { table: Table; files: Record<string, Excerpt> | null };
+}
+
+export type Child = Node | string | false | null | undefined | Child[];
+
+export interface Box {
+  left: number;
+  top: number;
+  width: number;
+  height: number;
+}

@@ -1,0 +1,133 @@
+// The call tree: a flame graph, the tree itself, and the functions in it.
+
+import { figure, functions, keyOf, labelOf, pathOf, section } from "#data";
+import { card, div, h, meter, notes, regionButton } from "#dom";
+import { calls, percent, seconds } from "#format";
+import { FUNCTION, grid, isChosenRegion, keepingFocus } from "#grid";
+import { chosen } from "#state";
+import { colour, groupColour } from "#theme";
+import { flameGraph } from "#views/flame";
+
+/** @import { Row, Table } from "../types.ts" */
+
+/** Branches with a smaller percentage of the time start closed. */
+const OPEN_SHARE = 5;
+
+/**
+ * The branches that the reader has opened or closed.
+ * @type {Map<Row, boolean>}
+ */
+const opened = new Map();
+
+/** @param {Row} row */
+const regionOf = (row) => (row.path.length > 0 ? pathOf(labelOf(row.path)) : undefined);
+
+/** @param {Row} row */
+const isSelected = (row) =>
+  chosen("region") !== "" && keyOf(regionOf(row) ?? []) === chosen("region");
+
+/** @param {Table} tree */
+function treeCard({ rows, notes: about }) {
+  const branches = new Set(rows.filter((row, at) => rows[at + 1]?.path.length > row.path.length));
+  const aboveSelection = new Set();
+  /** @type {Row[]} */
+  const stack = [];
+  for (const row of rows) {
+    stack.length = row.path.length;
+    if (isSelected(row)) for (const caller of stack) aboveSelection.add(caller);
+    stack.push(row);
+  }
+  /** @param {Row} row */
+  const isOpen = (row) =>
+    opened.get(row) ?? (aboveSelection.has(row) || (figure(row, "time_pct") ?? 100) >= OPEN_SHARE);
+  function visible() {
+    let closedAt = Infinity;
+    return rows.filter((row) => {
+      if (row.path.length > closedAt) return false;
+      closedAt = isOpen(row) ? Infinity : row.path.length;
+      return true;
+    });
+  }
+  /** @param {Row} row */
+  function name(row) {
+    const open = (/** @type {boolean} */ wanted) => {
+      opened.set(row, wanted);
+      keepingFocus(draw);
+    };
+    /** @param {Event} event */
+    const keydown = (event) => {
+      if (!(event instanceof KeyboardEvent) || !/^Arrow(Left|Right)$/.test(event.key)) return;
+      event.preventDefault();
+      open(event.key === "ArrowRight");
+    };
+    const click = () => open(!isOpen(row));
+    const twist = branches.has(row)
+      ? h("button", {
+          class: "twist",
+          "aria-expanded": isOpen(row),
+          "aria-label": "Callees",
+          click,
+        })
+      : h("span", { class: "twist" });
+    const path = row.path.length > 0 ? (regionOf(row) ?? ["", labelOf(row.path)]) : [];
+    const style = `padding-left: ${Math.min(row.path.length, 30) * 12}px`;
+    return h("div", { class: "branch", style, keydown }, twist, regionButton(path, row.marks));
+  }
+  /**
+   * @param {Row} row
+   * @param {string} key
+   * @param {string} fill
+   */
+  const bar = (row, key, fill) =>
+    meter([(figure(row, key) ?? 0) / (figure(rows[0], "inclusive_time") ?? 1), fill]);
+  const { element, draw } = grid({
+    id: "tree",
+    fields: [
+      { key: "name", heading: "Call path", cell: name },
+      {
+        key: "bar",
+        heading: "",
+        cell: (row) => bar(row, "inclusive_time", groupColour(regionOf(row)?.[0])),
+      },
+      { key: "inclusive_time", heading: "With callees", format: seconds },
+      {
+        key: "time",
+        heading: "Itself",
+        format: seconds,
+        value: (row) => (row === rows[0] ? undefined : row.time),
+      },
+      { key: "imb_time", heading: "Imbalance", format: seconds },
+      {
+        key: "imb_bar",
+        heading: "",
+        cell: (row) =>
+          row.imb_pct !== null && meter([(figure(row, "imb_pct") ?? 0) / 100, colour("faint")]),
+      },
+      { key: "imb_pct", heading: "Imb. %", format: percent },
+      { key: "calls", heading: "Calls", format: calls },
+    ],
+    rows: visible,
+    isSelected,
+  });
+  return card("Call tree", null, element, notes(about));
+}
+
+/**
+ * The functions by their own time, to choose one from.
+ * @param {Row[]} rows
+ */
+export function functionList(rows) {
+  const { element, search } = grid({
+    id: "list",
+    fields: [FUNCTION, { key: "time", heading: "Time", format: seconds }],
+    rows: () => rows,
+    isSelected: isChosenRegion,
+    page: 25,
+  });
+  return div("list", card("Functions", search, element));
+}
+
+export async function callTree() {
+  const { tree, summed } = await section("calltree");
+  return [flameGraph(tree, summed), div("aside", treeCard(tree), functionList(functions))];
+}

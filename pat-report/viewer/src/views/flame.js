@@ -1,0 +1,123 @@
+// The call tree as a flame graph, with callers on top.
+
+import { clipped, decimalsOf, label, paint, ticks } from "#canvas";
+import { figure, groups, keyOf, labelOf, pathOf } from "#data";
+import { choice, notes } from "#dom";
+import { figureCard, plotSurface } from "#figure";
+import { calls, fixed, orMissing, percent, seconds, UNITS, unitFor } from "#format";
+import { chosen, toggle } from "#state";
+import { colour, functionColour, groupColour, heat, inkOn, mix } from "#theme";
+import { Axis, navigate } from "#viewport";
+
+/**
+ * @import { Legend } from "#figure"
+ * @import { Row, Table } from "../types.ts"
+ */
+
+const AXIS_HEIGHT = 42;
+
+/**
+ * Each row starts where its elder sibling ends.
+ * @param {Row[]} rows
+ */
+function layOut(rows) {
+  const next = [0];
+  return rows.map((row) => {
+    const depth = row.path.length;
+    const [start, width] = [next[depth], figure(row, "inclusive_time") ?? 0];
+    [next[depth], next[depth + 1]] = [start + width, start];
+    const name = labelOf(row.path);
+    return { row, depth, start, width, name, region: depth > 0 ? pathOf(name) : undefined };
+  });
+}
+
+/**
+ * @param {Table} tree
+ * @param {Table | null} summed
+ */
+export function flameGraph(tree, summed) {
+  const frames = layOut((summed ?? tree).rows);
+  const total = frames[0].width || 1;
+  const depth = frames.reduce(
+    (most, it) => (it.width > total / 1e5 ? Math.max(most, it.depth) : most),
+    0,
+  );
+  const line = Math.min(30, Math.max(16, Math.floor(360 / (depth + 1))));
+  const imbalances = new Map(tree.rows.map((row) => [keyOf(row.path), figure(row, "imb_pct")]));
+  const imbalanceOf = (/** @type {Row} */ row) => imbalances.get(keyOf(row.path)) ?? null;
+  const [mode, modes] = choice("colours", "Colours", [
+    ["group", "Group"],
+    ["imbalance", "Imbalance"],
+  ]);
+  const view = new Axis(0, total, total / 1e6);
+  const area = () => ({ left: 0, top: 0, width: surface.clientWidth, height: line * (depth + 1) });
+
+  const surface = plotSurface("Flame graph", line * (depth + 1) + AXIS_HEIGHT, (x, y) => {
+    const [time, level] = [view.at(x / area().width), Math.floor(y / line)];
+    const frame = frames.find(
+      (it) => it.depth === level && it.start <= time && time < it.start + it.width,
+    );
+    if (!frame) return null;
+    const { row, name, region, width } = frame;
+    return {
+      tip: [
+        name,
+        ["With callees", seconds(width)],
+        ["Itself", orMissing(level > 0 ? figure(row, "time") : null, seconds)],
+        ["Imbalance of itself", orMissing(imbalanceOf(row), percent)],
+        ["Calls", orMissing(figure(row, "calls"), calls)],
+      ],
+      pick: () => toggle("region", keyOf(region ?? [])),
+    };
+  });
+
+  /** @param {(typeof frames)[0]} frame */
+  function fillOf({ row, name, region }) {
+    const imbalance = region ? imbalanceOf(row) : null;
+    const byImbalance = imbalance === null ? colour("grey") : heat(imbalance / 100);
+    const fill = mode === "group" ? functionColour(region?.[0], name) : byImbalance;
+    const isLit = [region?.[0], keyOf(region ?? []), ""].includes(chosen("region"));
+    return isLit ? fill : mix(fill, colour("card"), 0.68);
+  }
+
+  const redraw = paint(surface, (context) => {
+    const box = area();
+    clipped(context, box, () => {
+      for (const frame of frames) {
+        const left = Math.max(0, view.shareOf(frame.start) * box.width);
+        const width = Math.min(1, view.shareOf(frame.start + frame.width)) * box.width - left;
+        if (width < 0.3) continue;
+        const fill = fillOf(frame);
+        context.fillStyle = fill;
+        context.beginPath();
+        context.roundRect(left, frame.depth * line, width > 2 ? width - 1 : width, line - 1, 3);
+        context.fill();
+        if (width > 30)
+          label(context, frame.name, left + 6, (frame.depth + 0.5) * line, {
+            ink: inkOn(fill),
+            room: width - 12,
+          });
+      }
+    });
+    const [size, unit] = unitFor(view.to, UNITS.seconds);
+    const { values, step } = ticks(view.from / size, view.to / size, box.width / 100);
+    for (const value of values) {
+      const x = view.shareOf(value * size) * box.width;
+      const align = x < 20 ? "left" : x > box.width - 20 ? "right" : "center";
+      label(context, fixed(value, decimalsOf(step)), x, box.height + 13, { align });
+    }
+    const title = `Time with callees${summed ? ", threads added up" : ""} (${unit})`;
+    label(context, title, box.width / 2, box.height + 33, { align: "center" });
+  });
+
+  /** @type {Legend} */
+  const legend =
+    mode === "group"
+      ? groups.map(({ path }) => [path[0], groupColour(path[0])])
+      : [0, 25, 50, 75, 100].map((it) => [`${it}% imbalance`, heat(it / 100)]);
+  const zoom = navigate(surface, { key: "flame", x: view, area, redraw });
+  const below = notes([
+    mode !== "group" && "Imbalance is that of a frame's own time, without callees.",
+  ]);
+  return figureCard(surface, { title: "Flame graph", legend, tools: [modes, zoom], below });
+}

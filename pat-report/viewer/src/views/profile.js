@@ -1,0 +1,78 @@
+// Every function, with its counters and derived metrics.
+
+import { figure, functions, groups, keyOf, profile, section } from "#data";
+import { card, choice, notes } from "#dom";
+import { bytes, calls, percent, seconds } from "#format";
+import { FUNCTION, grid, isChosenRegion } from "#grid";
+import { chosenRank } from "#state";
+import { counterFields } from "#views/counters";
+import { BARS_NOTE, timeBars } from "#views/overview";
+
+/** @import { Field } from "#grid" */
+
+/** @type {Field[]} */
+const TIMES = [
+  { key: "time_pct", heading: "Share", format: percent },
+  { key: "time", heading: "Time", format: seconds },
+  { key: "imb_time", heading: "Imbalance", format: seconds },
+  { key: "imb_pct", heading: "Imb. %", format: percent },
+  { key: "calls", heading: "Calls", format: calls },
+  { key: "samples", heading: "Samples", format: calls },
+  { key: "sent_msgs", heading: "Messages sent", format: calls },
+  { key: "sent_bytes", heading: "Bytes sent", format: bytes },
+  { key: "collective_bytes", heading: "Collective bytes", format: bytes },
+  { key: "put_bytes", heading: "Put", format: bytes },
+  { key: "get_bytes", heading: "Got", format: bytes },
+];
+
+/** Unpacking the ranks of more regions would delay the view. */
+const MOST_UNPACKED = 200;
+
+/**
+ * The selected rank's own time, in the regions for which the file has it.
+ * @returns {Promise<Field[]>}
+ */
+async function ofChosenRank() {
+  const rank = chosenRank();
+  if (rank === null) return [];
+  const index = await section("balance");
+  const place = index.ranks.indexOf(rank);
+  const times = new Map();
+  const unpack = index.regions.slice(0, MOST_UNPACKED).map(async (path, number) => {
+    const { ranks } = await section(`balance.${number}`);
+    if (ranks.step === 1) times.set(keyOf(path), ranks.times[place]);
+  });
+  await Promise.all(unpack);
+  /** @type {Field["value"]} */
+  const value = (row) => times.get(keyOf(row.path)) ?? null;
+  /** @type {Field["remark"]} */
+  const remark = (row) => (times.has(keyOf(row.path)) ? undefined : "See Load balance");
+  return [{ key: "rank_time", heading: `Time on rank ${rank}`, format: seconds, value, remark }];
+}
+
+export async function functionProfile() {
+  const [level, levels] = choice("level", "Rows", [
+    ["functions", "Functions"],
+    ["groups", "Groups"],
+  ]);
+  const rows = level === "groups" ? groups : functions;
+  const used = TIMES.filter(({ key }, at) => at < 5 || rows.some((row) => figure(row, key)));
+  const ofRank = await ofChosenRank();
+  const fields = [
+    FUNCTION,
+    timeBars(rows),
+    ...used.slice(0, 2),
+    ...ofRank,
+    ...used.slice(2),
+    ...counterFields(),
+  ];
+  const { element, search } = grid({
+    id: "profile",
+    fields,
+    rows: () => rows,
+    isSelected: isChosenRegion,
+    sorts: true,
+  });
+  const about = `Times are without callees. ${BARS_NOTE}`;
+  return card("Functions", [search, levels], element, notes([...profile.notes, about]));
+}

@@ -1,0 +1,103 @@
+// The lines of one function, with their time and samples.
+
+import { figure, functions, greatest, keyOf, labelOf, regions, section } from "#data";
+import { absent, card, div, h, meter, notes, reportCommand } from "#dom";
+import { calls, orMissing, seconds } from "#format";
+import { chosen } from "#state";
+import { groupColour } from "#theme";
+import { functionList } from "#views/calltree";
+
+/** @import { Excerpt, Row } from "../types.ts" */
+
+/** @param {Row} row */
+const lineOf = (row) => Number(/^line\.(\d+)$/.exec(row.path[3] ?? "")?.[1]);
+
+/**
+ * @param {string} file
+ * @param {Row[]} rows
+ * @param {Excerpt | undefined} excerpt
+ * @param {number} longest
+ */
+function listing(file, rows, excerpt, longest) {
+  const figures = new Map(rows.map((row) => [lineOf(row), row]));
+  const text = excerpt?.lines ?? {};
+  const near = [...figures.keys()].flatMap((line) =>
+    Array.from({ length: 17 }, (_, at) => line + at - 8),
+  );
+  const numbers = [...new Set(near)]
+    .filter((it) => figures.has(it) || it in text)
+    .sort((a, b) => a - b);
+  const amount = rows.some((row) => figure(row, "samples")) ? "samples" : "calls";
+  const lines = numbers.map((number, at) => {
+    const row = figures.get(number);
+    const time = figure(row, "time");
+    const follows = at === 0 || numbers[at - 1] === number - 1 || !excerpt;
+    return h(
+      "tr",
+      { class: `${row ? "hit" : ""} ${follows ? "" : "gap"}`, "data-line": number },
+      h(
+        "td",
+        { "data-key": "bar" },
+        row && meter([(time ?? 0) / longest, groupColour(row.path[0])]),
+      ),
+      h("td", { class: "number", "data-key": "time" }, row && orMissing(time, seconds)),
+      h(
+        "td",
+        { class: "number", "data-key": amount },
+        row && orMissing(figure(row, amount), calls),
+      ),
+      h("td", { class: "number line" }, String(number)),
+      h("td", { class: "code" }, text[number]),
+    );
+  });
+  const headings = ["", "Time", amount === "samples" ? "Samples" : "Calls", "Line", ""];
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((it) => h("th", { class: "number" }, it)),
+    ),
+  );
+  const table = div("grid listing", h("table", {}, head, h("tbody", {}, lines)));
+  return card(
+    `${rows[0].path[1]} in ${file.split("/").at(-1)}`,
+    null,
+    table,
+    notes([file, excerpt?.note]),
+  );
+}
+
+export async function source() {
+  const { table, files } = await section("source");
+  const lines = table.rows.filter((row) => lineOf(row) >= 0);
+  const keys = new Set(lines.map((row) => keyOf(row.path.slice(0, 2))));
+  const located = functions.filter((row) => keys.has(keyOf(row.path)));
+  const cure = "Lines need a program that was built with `-g`; samples are taken under `pat_run`.";
+  if (located.length === 0) return absent("No lines are known", [cure, ...table.notes.slice(1)]);
+
+  const selected = regions.get(chosen("region"));
+  const { path } = selected?.path.length === 2 ? selected : located[0];
+  const rows = lines.filter((row) => keyOf(row.path.slice(0, 2)) === keyOf(path));
+  const longest = greatest(rows.map((row) => figure(row, "time")));
+  const listings = [...new Set(rows.map((row) => row.path[2]))].map((file) => {
+    const excerpt = files && Object.hasOwn(files, file) ? files[file] : undefined;
+    return listing(
+      file,
+      rows.filter((row) => row.path[2] === file),
+      excerpt,
+      longest,
+    );
+  });
+  const request = [
+    notes(["This file holds no source text, since reports get passed around. To embed the lines:"]),
+    reportCommand("-f html -s embed_source=yes -o report.html"),
+  ];
+  const content = [
+    rows.length > 0 ? listings : absent(`No lines of ${labelOf(path)} are known`, [cure]),
+    !files && request,
+    notes(table.notes),
+  ];
+  return div("aside", div("stack", content), functionList(located));
+}
