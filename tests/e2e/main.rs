@@ -13,3 +13,4 @@ mod regions;
 mod report;
 mod survival;
 mod tutorials;
+mod viewer;

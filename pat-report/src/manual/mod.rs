@@ -42,6 +42,7 @@ const TOPICS: &[Topic] = &[
     page!("report", "pat_report and its tables"),
     page!("report-options", "Columns, levels and settings: -d, -b and -s"),
     page!("report-formats", "JSON, CSV and the other formats"),
+    page!("viewer", "The HTML viewer: pat_report -f html"),
     page!("observations", "What the report's advice means"),
     page!("comparing", "Differences between runs, and scaling"),
     page!("rank-orders", "Which ranks should share a node, for any launcher"),

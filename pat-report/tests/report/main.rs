@@ -18,3 +18,4 @@ mod rank_order;
 mod roofline;
 mod tables;
 mod threads;
+mod viewer;
