@@ -28,10 +28,13 @@ fn main() {
     let argument = std::env::args().nth(1);
     let repetitions = argument.map_or(20, |it| it.parse().expect("a whole number"));
     let [mut a, b, c] = [1.0, 2.0, 3.0].map(|value| vec![value; 1 << 23]);
-    for _ in 0..repetitions {
-        for n in (8..=120).step_by(8) {
+    for n in (8..=120).step_by(8) {
+        // The models use the fastest call of each size, which finds its data in the cache.
+        for _ in 0..repetitions {
             multiply(n, &b[..n * n], &c[..n * n], black_box(&mut a[..n * n]));
         }
+    }
+    for _ in 0..repetitions {
         triad(black_box(&mut a), &b, &c);
     }
 }

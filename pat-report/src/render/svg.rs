@@ -13,7 +13,16 @@ const MOST_REGIONS: usize = 20;
 const LONGEST_NAME: usize = 44;
 const PLOT: (u32, u32) = (720, 520);
 const LEGEND_WIDTH: u32 = 360;
-const ROOF: RGBColor = RGBColor(70, 70, 70);
+const LINE_HEIGHT: i32 = 18;
+/// Colours and widths. Double precision and memory, which make the classic roof, are bold.
+const ROOFS: [(RGBColor, u32); 6] = [
+    (BLACK, 3),
+    (RGBColor(130, 130, 130), 1),
+    (RGBColor(213, 94, 0), 3),
+    (RGBColor(230, 159, 0), 1),
+    (RGBColor(0, 158, 115), 1),
+    (RGBColor(204, 121, 167), 1),
+];
 const MARKER: RGBColor = RGBColor(0, 114, 178);
 const FONT: (&str, i32) = ("sans-serif", 16);
 
@@ -98,29 +107,25 @@ fn draw(tables: &[Table], svg: &mut String) -> Result<(), Box<dyn Error>> {
         (
             format!("{name}, {gflops:.1} GFLOP/s"),
             [(start, *gflops), (xs.end, *gflops)],
-            ((xs.end, *gflops), (-230, -16)),
         )
     });
     let rising = levels.iter().map(|(name, [gbs])| {
-        let foot = (xs.start, gbs * xs.start);
         (
             format!("{name}, {gbs:.1} GB/s"),
-            [foot, (top / gbs, top)],
-            (foot, (24, -10)),
+            [(xs.start, gbs * xs.start), (top / gbs, top)],
         )
     });
-    for (place, (label, ends, (anchor, shift))) in flat.chain(rising).enumerate() {
-        // Double precision and memory make the classic roof.
-        let is_main = place == 0 || place == peaks.len();
-        chart.draw_series(LineSeries::new(
-            ends,
-            ROOF.stroke_width(if is_main { 3 } else { 1 }),
+    let mut heights = (1..).map(|line| LINE_HEIGHT * line);
+    for ((label, ends), (colour, width)) in flat.chain(rising).zip(ROOFS.into_iter().cycle()) {
+        let (style, height) = (colour.stroke_width(width), heights.next().unwrap_or(0));
+        chart.draw_series(LineSeries::new(ends, style))?;
+        legend.draw(&PathElement::new(
+            [(4, height + 5), (28, height + 5)],
+            style,
         ))?;
-        chart.draw_series([
-            EmptyElement::at(anchor) + Text::new(label, shift, FONT.into_font().color(&ROOF))
-        ])?;
+        legend.draw(&Text::new(label, (36, height), FONT))?;
     }
-    for (number, (name, [intensity, gflops])) in (1..).zip(regions) {
+    for ((number, (name, [intensity, gflops])), height) in (1..).zip(regions).zip(heights.skip(1)) {
         let label = Text::new(number.to_string(), (7, 3), FONT.into_font().color(&MARKER));
         chart.draw_series([EmptyElement::at((intensity, gflops))
             + Circle::new((0, 0), 5, MARKER.filled())
@@ -128,7 +133,7 @@ fn draw(tables: &[Table], svg: &mut String) -> Result<(), Box<dyn Error>> {
         let hidden = name.chars().count().saturating_sub(LONGEST_NAME);
         let end: String = name.chars().skip(hidden).collect();
         let entry = format!("{number}: {}{end}", if hidden > 0 { "…" } else { "" });
-        legend.draw(&Text::new(entry, (4, 22 * number), FONT))?;
+        legend.draw(&Text::new(entry, (4, height), FONT))?;
     }
     Ok(page.present()?)
 }
