@@ -98,7 +98,7 @@ impl<'a> Selection<'a> {
             for &node in nodes {
                 sums.iter_mut()
                     .zip(thread.counts(node))
-                    .for_each(|(sum, &count)| *sum += count as f64);
+                    .for_each(|(sum, count)| *sum += count as f64);
                 if self.view.subtracts_overhead {
                     add_overhead(node, -1.0, &mut sums);
                 }

@@ -11,6 +11,7 @@ mod selection;
 mod sent;
 mod split;
 mod stat;
+mod sweep;
 
 use anyhow::Result;
 
@@ -19,6 +20,7 @@ pub(crate) use notes::explain_marks;
 pub(crate) use selection::{Figures, Selection};
 pub(crate) use split::{Part, Step};
 pub(crate) use stat::{Imbalance, Stat};
+pub(crate) use sweep::KnownFigures;
 
 use crate::experiment::Experiment;
 use crate::query::{Dimension, Formula, Query};

@@ -263,27 +263,12 @@ impl<'q> Walk<'q> {
             children.retain(|child| self.passes_thresholds(child));
             self.hidden += count - children.len();
         }
-        let first = Order::By(self.query.columns[0].measure);
-        let by_number = !level.dimension.is_code()
-            && (self.query.sorts_by_number || !level.dimension.is_numbered());
-        let order = if by_number {
-            Order::Name
-        } else {
-            self.query.order
-        };
-        let mut places = self.sorted(
-            &children,
-            if matches!(order, Order::Name) {
-                first
-            } else {
-                order
-            },
-        );
+        let order = self.order(level);
+        let mut places = self.sorted(&children, order);
         let (count, mut place) = (places.len(), 0..);
         places.retain(|&at| {
-            level
-                .pick
-                .keeps(children[at].part.number, place.next().unwrap_or(0), count)
+            let (number, place) = (children[at].part.number, place.next().unwrap_or(0));
+            level.dimension == Dimension::Rank || level.pick.keeps(number, place, count)
         });
         if matches!(order, Order::Name) {
             places.sort_unstable();
@@ -302,7 +287,8 @@ impl<'q> Walk<'q> {
         at: Position<'q>,
     ) -> Option<(&'q Level, Vec<Candidate<'a, 'q>>)> {
         let level = *at.levels.first()?;
-        let (parts, rest) = selection.split(
+        let picked = self.picked_ranks(selection, level);
+        let (parts, rest) = picked.as_ref().unwrap_or(selection).split(
             level.dimension,
             Step {
                 depth: at.depth,
@@ -310,7 +296,7 @@ impl<'q> Walk<'q> {
                 with_call_lines: self.query.has_call_lines(),
             },
         );
-        if parts.is_empty() {
+        if parts.is_empty() && picked.is_none() {
             return self.candidates(selection, at.next_level());
         }
         let is_chain = matches!(level.dimension, Dimension::Callers | Dimension::CallTree);
@@ -323,6 +309,7 @@ impl<'q> Walk<'q> {
             at.next_level()
         };
         let is_instance = level.dimension.is_numbered();
+        Selection::prepare(parts.iter().map(|part| &part.selection));
         let mut children: Vec<_> = parts
             .into_par_iter()
             .map(|part| Candidate::new(part, below, is_instance))
@@ -359,15 +346,76 @@ impl<'q> Walk<'q> {
         })
     }
 
+    fn order(&self, level: &Level) -> Order {
+        let by_number = !level.dimension.is_code()
+            && (self.query.sorts_by_number || !level.dimension.is_numbered());
+        if by_number {
+            Order::Name
+        } else {
+            self.query.order
+        }
+    }
+
+    /// What decides which rows are the largest.
+    fn formula(&self, order: Order) -> Formula {
+        match order {
+            Order::By(measure) => measure.formula,
+            Order::Name => self.query.columns[0].measure.formula,
+        }
+    }
+
+    /// The ranks that a level shows. They are picked before rows are made, as they may be a million.
+    fn picked_ranks<'a>(&self, of: &Selection<'a>, level: &Level) -> Option<Selection<'a>> {
+        if level.dimension != Dimension::Rank || level.pick == Pick::All {
+            return None;
+        }
+        let (formula, count) = (self.formula(self.order(level)), of.ranks.len());
+        let mut keys: Vec<(f64, usize)> = (0..count).map(|at| (0.0, at)).collect();
+        if let Pick::Extremes {
+            largest, smallest, ..
+        } = level.pick
+        {
+            let base = &self.total;
+            let values = of.by_rank(|figures| {
+                let sources = Sources {
+                    all: figures,
+                    own: figures,
+                    base,
+                    ranks: of.view.ranks,
+                    imbalance: None,
+                    has_mpi_calls: false,
+                    share_above: None,
+                };
+                sources.value(formula).unwrap_or(f64::NEG_INFINITY)
+            });
+            keys.iter_mut().zip(values).for_each(|(key, it)| key.0 = it);
+            let mut cuts = [largest, count / 2, count.saturating_sub(smallest)];
+            cuts.sort_unstable();
+            let mut start = 0;
+            for cut in cuts {
+                if (start..count).contains(&cut) {
+                    keys[start..].select_nth_unstable_by(cut - start, |a, b| {
+                        b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+                    });
+                    start = cut + 1;
+                }
+            }
+        }
+        let ranks = keys.iter().map(|&(_, at)| of.ranks[at]).enumerate();
+        let ranks = ranks.filter(|(place, rank)| level.pick.keeps(rank.number, *place, count));
+        let mut ranks: Vec<_> = ranks.map(|(_, rank)| rank).collect();
+        ranks.sort_unstable_by_key(|rank| rank.number);
+        Some(of.with_ranks(ranks))
+    }
+
     /// The places of the rows, largest first.
     fn sorted(&self, rows: &[Candidate<'_, '_>], order: Order) -> Vec<usize> {
-        let key = |row: &Candidate<'_, '_>| match order {
-            Order::By(measure) => Sources {
+        let key = |row: &Candidate<'_, '_>| {
+            let sources = Sources {
                 own: &row.figures,
                 ..row.sources(&self.total)
-            }
-            .value(measure.formula),
-            Order::Name => None,
+            };
+            sources.value(self.formula(order))
         };
         let keys: Vec<f64> = rows
             .iter()

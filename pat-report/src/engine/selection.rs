@@ -7,7 +7,7 @@ use pat_format::records::SIZE_BINS;
 
 use super::sent::Sent;
 use super::stat::Stat;
-use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Thread};
+use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Sums, Thread};
 use crate::query::Quantity::{self, *};
 use crate::query::{Aggregate, Threads, View};
 use crate::usage;
@@ -43,6 +43,17 @@ impl Figures {
         self.quantities[quantity as usize].add(value);
     }
 
+    fn stats(&mut self) -> impl Iterator<Item = &mut Stat> {
+        self.quantities.iter_mut().chain(&mut self.size_bins)
+    }
+
+    /// Adds the figures of other ranks.
+    pub(super) fn merge(&mut self, other: &Self) {
+        let others = other.quantities.iter().chain(&other.size_bins);
+        self.stats().zip(others).for_each(|(a, b)| a.merge(b));
+        self.is_of_workers |= other.is_of_workers;
+    }
+
     /// The same, with the time of each rank's busiest thread.
     pub(super) fn of_busiest(&self) -> Self {
         let mut figures = self.clone();
@@ -59,31 +70,102 @@ struct Times {
     overhead: f64,
 }
 
-/// The nodes that a selection's paths have in a shape. Most ranks have the shape of the one before.
+/// The nodes that a selection's paths have in the last few shapes. Neighbouring ranks share these.
 #[derive(Default)]
-pub(super) struct NodeCache<'a> {
-    shape: Option<&'a Shape>,
-    nodes: Vec<usize>,
-}
+pub(super) struct NodeCache<'a>(Vec<(&'a Shape, Vec<usize>)>);
 
 impl<'a> NodeCache<'a> {
+    const MOST_SHAPES: usize = 32;
+
     pub(super) fn nodes(&mut self, thread: &'a Thread, paths: &[PathId]) -> &[usize] {
-        if !self
-            .shape
-            .is_some_and(|shape| std::ptr::eq(shape, &*thread.shape))
-        {
-            (self.shape, self.nodes) = (Some(&*thread.shape), thread.shape.nodes_of(paths));
-        }
-        let idle = self
-            .nodes
+        let shape = &*thread.shape;
+        let place = self.0.iter().position(|it| std::ptr::eq(it.0, shape));
+        let place = place.unwrap_or_else(|| {
+            if self.0.len() == Self::MOST_SHAPES {
+                self.0.clear();
+            }
+            self.0.push((shape, shape.nodes_of(paths)));
+            self.0.len() - 1
+        });
+        let nodes = &self.0[place].1;
+        let idle = nodes
             .first()
             .is_some_and(|node| !thread.nodes().contains(node));
         let skipped = if idle {
-            thread.shape.nodes_at(PathId::ROOT).count()
+            shape.nodes_at(PathId::ROOT).count()
         } else {
             0
         };
-        &self.nodes[skipped..]
+        &nodes[skipped..]
+    }
+}
+
+/// Adds up a selection's figures, rank by rank.
+pub(super) struct Tally<'s, 'a> {
+    selection: &'s Selection<'a>,
+    figures: Figures,
+    cache: NodeCache<'a>,
+    times: Vec<Times>,
+    has_mpi_calls: bool,
+    /// The ranks that are known to have sent nothing here; in most rows, all.
+    silent: usize,
+}
+
+impl<'s, 'a> Tally<'s, 'a> {
+    pub(super) fn new(selection: &'s Selection<'a>) -> Self {
+        Self {
+            selection,
+            figures: Figures::default(),
+            cache: NodeCache::default(),
+            times: Vec::new(),
+            has_mpi_calls: selection.groups().any(|group| group == Group::Mpi),
+            silent: 0,
+        }
+    }
+
+    pub(super) fn add(&mut self, rank: &'a Rank) {
+        let (selection, figures) = (self.selection, &mut self.figures);
+        let (mut calls, mut sent) = (0.0, Sent::default());
+        self.times.clear();
+        for thread in selection.threads(rank) {
+            let nodes = self.cache.nodes(thread, &selection.paths);
+            let sums = thread.sums(nodes, rank);
+            self.times.push(selection.times(rank, thread, sums));
+            calls += sums.calls;
+            if self.has_mpi_calls {
+                sent.add(thread, nodes, selection.size_bin);
+            }
+        }
+        // Time and calls are not recorded by message size.
+        if selection.size_bin.is_none() {
+            selection.add_times(rank, &self.times, figures);
+            figures.add(Calls, calls);
+        }
+        match rank.counts_messages() {
+            true if sent.is_empty() => self.silent += 1,
+            true => sent.add_to(figures),
+            false => {}
+        }
+        figures.add(ProcessTime, rank.run_time());
+        rank.usage
+            .peak_resident_bytes
+            .inspect(|&bytes| figures.add(PeakMemory, bytes as f64));
+    }
+
+    /// The figures so far; it then starts anew.
+    pub(super) fn take(&mut self) -> Figures {
+        let mut figures = std::mem::take(&mut self.figures);
+        match std::mem::take(&mut self.silent) {
+            0 => {}
+            1 => Sent::default().add_to(&mut figures),
+            ranks => {
+                let mut zeros = Figures::default();
+                Sent::default().add_to(&mut zeros);
+                zeros.stats().for_each(|stat| stat.count *= ranks);
+                figures.merge(&zeros);
+            }
+        }
+        figures
     }
 }
 
@@ -178,35 +260,7 @@ impl<'a> Selection<'a> {
 
     /// Whether it has the row of the overhead that all other rows are without.
     pub(super) fn has_overhead_row(&self) -> bool {
-        self.paths.binary_search(&PathId::OVERHEAD).is_ok()
-    }
-
-    pub(crate) fn figures(&self) -> Figures {
-        let mut figures = Figures::default();
-        let (mut cache, mut times) = (NodeCache::default(), Vec::new());
-        for rank in self.ranks.iter() {
-            let (mut calls, mut sent) = (0.0, Sent::default());
-            times.clear();
-            for thread in self.threads(rank) {
-                let nodes = cache.nodes(thread, &self.paths);
-                times.push(self.times(rank, thread, nodes));
-                calls += nodes.iter().map(|&node| thread.calls(node)).sum::<f64>();
-                sent.add(thread, nodes, self.size_bin);
-            }
-            // Time and calls are not recorded by message size.
-            if self.size_bin.is_none() {
-                self.add_times(rank, &times, &mut figures);
-                figures.add(Calls, calls);
-            }
-            if rank.counts_messages() {
-                sent.add_to(&mut figures);
-            }
-            figures.add(ProcessTime, rank.run_time());
-            rank.usage
-                .peak_resident_bytes
-                .inspect(|&bytes| figures.add(PeakMemory, bytes as f64));
-        }
-        figures
+        self.paths.iter().take(2).any(|&it| it == PathId::OVERHEAD)
     }
 
     /// The operations and bytes that its regions declared, as means per rank.
@@ -231,26 +285,18 @@ impl<'a> Selection<'a> {
 
     /// The time of each rank.
     pub(crate) fn times_by_rank(&self) -> Vec<f64> {
-        let time = |&rank| self.with_ranks([rank]).figures().of(Time).sum;
-        self.ranks.iter().map(time).collect()
+        self.by_rank(|figures| figures.of(Time).sum)
     }
 
-    fn times(&self, rank: &Rank, thread: &Thread, nodes: &[usize]) -> Times {
-        let raw: f64 = nodes.iter().map(|&node| thread.ticks(node)).sum();
-        let overhead: f64 = nodes
-            .iter()
-            .map(|&node| thread.overhead_ticks(node, rank))
-            .sum();
+    fn times(&self, rank: &Rank, thread: &Thread, sums: Sums) -> Times {
+        let (raw, overhead) = (sums.ticks, sums.overhead);
         let mut shown = if self.view.subtracts_overhead {
             raw - overhead
         } else {
             raw
         };
         if self.has_overhead_row() {
-            shown += thread
-                .nodes()
-                .map(|node| thread.overhead_ticks(node, rank))
-                .sum::<f64>();
+            shown += thread.total(rank).overhead;
         }
         let [shown, raw, overhead] =
             [shown, raw, overhead].map(|ticks| ticks * rank.seconds_per_tick);

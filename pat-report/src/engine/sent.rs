@@ -14,12 +14,12 @@ pub(super) struct Sent {
     put: [f64; 2],
     get: [f64; 2],
     size_bins: [f64; SIZE_BINS],
+    has_entries: bool,
 }
 
 impl Sent {
     pub(super) fn add(&mut self, thread: &Thread, nodes: &[usize], size_bin: Option<u8>) {
-        let all = nodes.iter().flat_map(|&node| thread.messages_of(node));
-        for sent in all.filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin)) {
+        for sent in thread.messages_of(nodes).filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin)) {
             let [messages, bytes] = match sent.traffic {
                 Traffic::POINT_TO_POINT => &mut self.point_to_point,
                 Traffic::COLLECTIVE => &mut self.collective,
@@ -27,10 +27,15 @@ impl Sent {
                 Traffic::GET => &mut self.get,
                 _ => continue,
             };
+            self.has_entries = true;
             *messages += sent.messages as f64;
             *bytes += sent.bytes as f64;
             self.size_bins[usize::from(sent.size_bin)] += sent.messages as f64;
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !self.has_entries
     }
 
     pub(super) fn add_to(&self, figures: &mut Figures) {

@@ -41,9 +41,16 @@ pub(crate) struct Imbalance {
 impl Stat {
     pub(crate) fn add(&mut self, value: f64) {
         self.sum += value;
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
+        self.min = if value < self.min { value } else { self.min };
+        self.max = if value > self.max { value } else { self.max };
         self.count += 1;
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.sum += other.sum;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.count += other.count;
     }
 
     /// Not a number if there are no values.

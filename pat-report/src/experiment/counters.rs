@@ -54,7 +54,7 @@ impl CounterSet {
     pub(crate) fn overhead(&self, rank: &Rank, thread: &Thread, node: usize, overhead: &mut [f64]) {
         let (probes, counts) = (thread.overhead(node, rank), thread.counts(node));
         let word = |cost: &Cost, place: usize| cost.counts.get(place).copied().unwrap_or(0.0);
-        for (place, (part, &count)) in overhead.iter_mut().zip(counts).enumerate() {
+        for (place, (part, &count)) in overhead.iter_mut().zip(&counts).enumerate() {
             *part = probes.of(|cost| word(cost, place), count as f64);
         }
         // A multiplexed counter saw only its share of the cost, in the calibration as in the node.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod counters;
+mod packed;
 mod paths;
 mod rank;
 mod shape;
@@ -11,14 +12,19 @@ mod thread;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 pub(crate) use calls::CallKind;
 pub(crate) use counters::CounterSet;
+pub(crate) use packed::Packer;
 pub use paths::Group;
 pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Source};
 pub use rank::Rank;
 pub(crate) use rank::{Launch, MpiUse};
 pub(crate) use shape::Shape;
-pub(crate) use thread::Thread;
+pub(crate) use thread::{Sums, Thread};
+
+use crate::engine::KnownFigures;
 
 /// One run of a program.
 pub struct Experiment {
@@ -36,6 +42,7 @@ pub struct Experiment {
     pub notes: Vec<String>,
     pub(crate) paths: CallPaths,
     pub(crate) counter_sets: Vec<CounterSet>,
+    pub(crate) known_figures: KnownFigures,
 }
 
 impl Experiment {
@@ -138,8 +145,8 @@ pub(crate) const NO_MPI: &str = "No MPI calls were recorded. They are recorded i
 
 pub(crate) fn by_host<'a>(ranks: impl IntoIterator<Item = &'a Rank>) -> Vec<Vec<&'a Rank>> {
     let mut hosts: BTreeMap<&str, Vec<&Rank>> = BTreeMap::new();
-    for rank in ranks {
-        hosts.entry(&rank.host).or_default().push(rank);
+    for (host, ranks) in &ranks.into_iter().chunk_by(|rank| &rank.host) {
+        hosts.entry(host).or_default().extend(ranks);
     }
     let mut nodes: Vec<_> = hosts.into_values().collect();
     nodes.sort_by_key(|ranks| ranks[0].number);

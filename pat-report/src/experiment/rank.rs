@@ -108,11 +108,7 @@ impl Rank {
     }
 
     pub(crate) fn overhead_of(&self, thread: &Thread) -> f64 {
-        thread
-            .nodes()
-            .map(|node| thread.overhead_ticks(node, self))
-            .sum::<f64>()
-            * self.seconds_per_tick
+        thread.total(self).overhead * self.seconds_per_tick
     }
 
     /// Whether its messages were counted.
@@ -147,7 +143,7 @@ impl Rank {
 
     /// The bytes of its own buffers in collectives; `None` if messages were not counted.
     pub fn collective_bytes(&self) -> Option<f64> {
-        let messages = self.threads.iter().flat_map(|thread| &thread.messages);
+        let messages = self.threads.iter().flat_map(Thread::messages);
         let collective = messages.filter(|sent| sent.traffic == Traffic::COLLECTIVE);
         self.counts_messages()
             .then(|| collective.map(|sent| sent.bytes as f64).sum())

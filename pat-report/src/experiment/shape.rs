@@ -9,7 +9,7 @@ use super::{Group, PathId};
 pub(crate) struct Shape {
     parents: Vec<u32>,
     children: Vec<Vec<u32>>,
-    groups: Vec<Group>,
+    by_group: Vec<(Group, Vec<u32>)>,
     is_folded: Vec<bool>,
     /// Sorted. A folded node has the path of its caller.
     by_path: Vec<(PathId, u32)>,
@@ -23,11 +23,18 @@ impl Shape {
         }
         let mut by_path: Vec<_> = ids.iter().copied().zip(0..).collect();
         by_path.sort_unstable();
+        let mut by_group: Vec<(Group, Vec<u32>)> = Vec::new();
+        for (node, group) in (0..).zip(groups) {
+            match by_group.iter_mut().find(|it| it.0 == group) {
+                Some((_, nodes)) => nodes.push(node),
+                None => by_group.push((group, vec![node])),
+            }
+        }
         let parents = nodes.iter().map(|node| node.parent).collect();
         Self {
             parents,
             children,
-            groups,
+            by_group,
             is_folded: nodes
                 .iter()
                 .zip(ids)
@@ -71,7 +78,9 @@ impl Shape {
     }
 
     pub(crate) fn nodes_in(&self, group: Group) -> impl Iterator<Item = usize> {
-        (0..self.groups.len()).filter(move |&node| self.groups[node] == group)
+        let nodes = self.by_group.iter().find(|it| it.0 == group);
+        let nodes = nodes.map_or(&[][..], |it| &it.1);
+        nodes.iter().map(|&node| node as usize)
     }
 
     pub(crate) fn parent(&self, node: usize) -> usize {

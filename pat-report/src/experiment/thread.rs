@@ -1,42 +1,71 @@
 //! One thread's figures, and the share of them that is the recorder's own cost.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use pat_format::records::{CallSize, Cost, Messages, Overhead, Work};
+use pat_format::records::{CallSize, Cost, Messages, Overhead, Traffic, Work};
 
+use super::packed::{Packed, Packer};
 use super::{PathId, Rank, Shape};
+
+/// The numbers in an entry of messages: node, traffic and size bin, count, and bytes.
+const MESSAGE_WORDS: usize = 4;
+
+/// The sums over some nodes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sums {
+    pub(crate) ticks: f64,
+    /// The ticks that are the recorder's.
+    pub(crate) overhead: f64,
+    pub(crate) calls: f64,
+}
 
 /// Nodes are numbered as in the trace file; 0 is the root.
 pub(crate) struct Thread {
     pub(crate) number: u32,
     pub(crate) shape: Arc<Shape>,
-    ticks_and_calls: Box<[(u64, u64)]>,
+    /// Each node's ticks and calls; then each node's counter words; then the messages, by node.
+    packed: Packed,
+    node_count: u32,
+    /// For each node; 0 if the thread has no counters.
+    words: u32,
+    message_count: u32,
+    total_ticks: f64,
+    total: OnceLock<Sums>,
     /// Empty if there are none.
     resumptions: Box<[u64]>,
-    /// Empty if the thread has no counters.
-    counts: Box<[u64]>,
-    /// Sorted by node.
-    pub(crate) messages: Box<[Messages]>,
     pub(crate) work: Box<[Work]>,
     pub(crate) call_sizes: Box<[CallSize]>,
 }
 
 impl Thread {
     /// Takes the figures of a thread that was read. Its `shape` is set once the run is chosen.
-    pub(crate) fn new(number: u32, mut read: pat_format::Thread, shape: Arc<Shape>) -> Self {
+    pub(crate) fn new(number: u32, mut read: pat_format::Thread, shape: Arc<Shape>, packer: &mut Packer) -> Self {
         let figures = read.figures.iter();
         let resumed = figures.clone().any(|node| node.resumptions > 0);
         read.messages.sort_by_key(|sent| sent.node);
+        let mut values = Vec::with_capacity(
+            2 * figures.len() + read.counts.len() + MESSAGE_WORDS * read.messages.len(),
+        );
+        values.extend(figures.clone().flat_map(|it| [it.ticks, it.calls]));
+        values.extend(&read.counts);
+        values.extend(read.messages.iter().flat_map(|it| {
+            let kind = u16::from_le_bytes([it.size_bin, it.traffic.0]);
+            [it.node.into(), kind.into(), it.messages, it.bytes]
+        }));
+        let counted = figures.clone().skip(usize::from(number > 0));
         Self {
             number,
             shape,
-            ticks_and_calls: figures.clone().map(|it| (it.ticks, it.calls)).collect(),
+            packed: packer.pack(&values),
+            node_count: figures.len() as u32,
+            words: (read.counts.len() / figures.len()) as u32,
+            message_count: read.messages.len() as u32,
+            total_ticks: counted.map(|it| it.ticks as f64).sum(),
+            total: OnceLock::new(),
             resumptions: figures
                 .filter(|_| resumed)
                 .map(|it| it.resumptions)
                 .collect(),
-            counts: read.counts.into(),
-            messages: read.messages.into(),
             work: read.work.into(),
             call_sizes: read.call_sizes.into(),
         }
@@ -48,7 +77,7 @@ impl Thread {
         records: &'a [T],
         node: fn(&T) -> u32,
     ) -> impl Iterator<Item = (PathId, &'a T)> {
-        let mut paths = vec![None; self.ticks_and_calls.len()];
+        let mut paths = vec![None; self.node_count as usize];
         for (path, node) in self.shape.paths().filter(|it| it.1 > 0) {
             paths[node] = Some(path);
         }
@@ -63,39 +92,93 @@ impl Thread {
     }
 
     pub(crate) fn ticks(&self, node: usize) -> f64 {
-        self.ticks_and_calls[node].0 as f64
+        self.packed.get(2 * node) as f64
     }
 
     pub(crate) fn total_ticks(&self) -> f64 {
-        self.nodes().map(|node| self.ticks(node)).sum()
+        self.total_ticks
+    }
+
+    /// The sums over all nodes that count.
+    pub(crate) fn total(&self, rank: &Rank) -> Sums {
+        *self.total.get_or_init(|| self.add_up(self.nodes(), rank))
+    }
+
+    /// `nodes` are distinct, and among those that count.
+    pub(crate) fn sums(&self, nodes: &[usize], rank: &Rank) -> Sums {
+        if nodes.len() == self.nodes().len() {
+            self.total(rank)
+        } else {
+            self.add_up(nodes.iter().copied(), rank)
+        }
+    }
+
+    fn add_up(&self, nodes: impl Iterator<Item = usize>, rank: &Rank) -> Sums {
+        nodes.fold(Sums::default(), |sums, node| Sums {
+            ticks: sums.ticks + self.ticks(node),
+            overhead: sums.overhead + self.overhead_ticks(node, rank),
+            calls: sums.calls + self.calls(node),
+        })
     }
 
     /// The nodes that count. A worker's root does not: it may as well be asleep outside regions.
     pub(crate) fn nodes(&self) -> std::ops::Range<usize> {
-        usize::from(self.number > 0)..self.ticks_and_calls.len()
+        usize::from(self.number > 0)..self.node_count as usize
     }
 
     pub(crate) fn calls(&self, node: usize) -> f64 {
         if self.shape.is_folded(node) {
             0.0
         } else {
-            self.ticks_and_calls[node].1 as f64
+            self.packed.get(2 * node + 1) as f64
         }
     }
 
-    pub(crate) fn messages_of(&self, node: usize) -> impl Iterator<Item = &Messages> {
-        let first = self
-            .messages
-            .partition_point(|sent| (sent.node as usize) < node);
-        self.messages[first..]
-            .iter()
-            .take_while(move |sent| sent.node as usize == node)
+    /// Sorted by node.
+    pub(crate) fn messages(&self) -> impl Iterator<Item = Messages> {
+        (0..self.message_count as usize).map(|entry| self.message(entry))
+    }
+
+    pub(crate) fn messages_of(&self, nodes: &[usize]) -> impl Iterator<Item = Messages> {
+        let count = self.message_count as usize;
+        let node_of = move |entry| self.message_word(entry, 0) as usize;
+        nodes.iter().flat_map(move |&node| {
+            let (mut first, mut end) = (0, count);
+            while first < end {
+                let middle = first.midpoint(end);
+                (first, end) = match node_of(middle) < node {
+                    true => (middle + 1, end),
+                    false => (first, middle),
+                };
+            }
+            let entries = (first..count).take_while(move |&entry| node_of(entry) == node);
+            entries.map(|entry| self.message(entry))
+        })
+    }
+
+    fn message(&self, entry: usize) -> Messages {
+        let [node, kind, messages, bytes] =
+            std::array::from_fn(|word| self.message_word(entry, word));
+        let [size_bin, traffic] = (kind as u16).to_le_bytes();
+        Messages {
+            node: node as u32,
+            traffic: Traffic(traffic),
+            size_bin,
+            messages,
+            bytes,
+        }
+    }
+
+    fn message_word(&self, entry: usize, word: usize) -> u64 {
+        let first = (2 + self.words as usize) * self.node_count as usize;
+        self.packed.get(first + MESSAGE_WORDS * entry + word)
     }
 
     /// The node's counter words; empty if the thread has no counters.
-    pub(crate) fn counts(&self, node: usize) -> &[u64] {
-        let words = self.counts.len() / self.ticks_and_calls.len();
-        &self.counts[node * words..][..words]
+    pub(crate) fn counts(&self, node: usize) -> Vec<u64> {
+        let words = self.words as usize;
+        let first = 2 * self.node_count as usize + node * words;
+        (first..first + words).map(|it| self.packed.get(it)).collect()
     }
 
     /// The ticks of the node that are the recorder's; never more than it has.
@@ -108,19 +191,17 @@ impl Thread {
         let Some(cost) = &rank.overhead else {
             return Probes::default();
         };
-        let children = self
-            .shape
-            .children(node)
-            .filter(|&child| !self.recurses(child, cost));
-        let recursive = if self.recurses(node, cost) {
-            self.entries(node)
-        } else {
-            0.0
-        };
+        // A folded recursion counts its calls in one node, and their outer cost lands there too. It
+        // shows in that the parent is far too short to have made them.
+        let recurses = |entries: f64, parent| entries * cost.outside.ticks > 2.0 * self.ticks(parent);
+        let inside = self.entries(node);
+        let children = self.shape.children(node).map(|child| self.entries(child));
+        let children: f64 = children.filter(|&it| !recurses(it, node)).sum();
+        let is_recursive = node > 0 && recurses(inside, self.shape.parent(node));
         Probes {
             cost: Some(cost),
-            inside: self.entries(node),
-            outside: children.map(|child| self.entries(child)).sum::<f64>() + recursive,
+            inside,
+            outside: children + if is_recursive { inside } else { 0.0 },
         }
     }
 
@@ -128,20 +209,13 @@ impl Thread {
         let calls = if node == 0 {
             0
         } else {
-            self.ticks_and_calls[node].1
+            self.packed.get(2 * node + 1)
         };
         calls as f64
             + self
                 .resumptions
                 .get(node)
                 .map_or(0.0, |&count| count as f64)
-    }
-
-    /// A folded recursion counts its calls in one node, and their outer cost lands there too. It
-    /// shows in that the parent is far too short to have made them.
-    fn recurses(&self, node: usize, cost: &Overhead) -> bool {
-        node > 0
-            && self.entries(node) * cost.outside.ticks > 2.0 * self.ticks(self.shape.parent(node))
     }
 }
 

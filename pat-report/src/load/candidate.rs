@@ -1,6 +1,6 @@
 //! Turns a file's snapshots into compact ranks, before it is known which of them count.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use pat_format::counters::CounterSetup;
 use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
 use pat_format::{FileError, ProcessId, Reader, Snapshot};
 
-use crate::experiment::{Launch, MpiUse, Rank, Shape, Thread};
+use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread};
 
 /// One snapshot of one process.
 pub(super) struct Candidate {
@@ -22,7 +22,7 @@ pub(super) struct Candidate {
     /// Without threads if the clock or the main thread's figures are lost.
     pub(super) rank: Rank,
     /// The tree of each of the rank's threads.
-    pub(super) trees: Vec<Arc<[Node<'static>]>>,
+    pub(super) trees: Box<[Arc<[Node<'static>]>]>,
     pub(super) modules: Arc<[Module]>,
 }
 
@@ -77,6 +77,8 @@ pub(super) struct Decoder {
     modules: Vec<Arc<[Module]>>,
     setups: Vec<Arc<CounterSetup>>,
     no_shape: Arc<Shape>,
+    /// By the address of a tree. A tree that takes over an address only packs worse.
+    packers: HashMap<usize, Packer>,
 }
 
 impl Decoder {
@@ -87,11 +89,9 @@ impl Decoder {
     ) -> Result<Vec<Candidate>, FileError> {
         let contents = self.reader.read(bytes)?;
         let damaged = !contents.damage.is_empty();
-        Ok(contents
-            .snapshots
-            .into_iter()
-            .map(|snapshot| self.compact(snapshot, file, damaged))
-            .collect())
+        let snapshots = contents.snapshots.into_iter();
+        let candidates = snapshots.map(|snapshot| self.compact(snapshot, file, damaged));
+        Ok(super::best_snapshots(candidates.collect()))
     }
 
     fn compact(&mut self, mut snapshot: Snapshot, file: usize, file_is_damaged: bool) -> Candidate {
@@ -101,9 +101,10 @@ impl Decoder {
             .values()
             .map(|thread| thread.shape.clone())
             .collect();
-        let threads = threads
-            .into_iter()
-            .map(|(number, read)| Thread::new(number, read, self.no_shape.clone()));
+        let threads = threads.into_iter().map(|(number, read)| {
+            let packer = self.packers.entry(read.shape.as_ptr().addr()).or_default();
+            Thread::new(number, read, self.no_shape.clone(), packer)
+        });
         let threads = threads.collect();
         let start_unix_nanos = snapshot.process.as_ref().map(|it| it.start_unix_nanos);
         let process = snapshot.process.unwrap_or_else(|| records::Process {

@@ -7,11 +7,13 @@ mod run;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use pat_format::{FINAL_EXTENSION, FileError, ProcessId, SNAPSHOT_EXTENSIONS};
-use rayon::prelude::*;
+use itertools::Itertools;
+use pat_format::{FINAL_EXTENSION, FileError, SNAPSHOT_EXTENSIONS};
 
 use crate::experiment::Experiment;
 use crate::words;
@@ -29,19 +31,11 @@ pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Exper
     files.sort();
     files.dedup();
     let (candidates, mut problems) = read_all(&files);
-    let mut by_key: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
-    for process in best_snapshots(candidates) {
-        match &process.place {
-            Some(place) => by_key
-                .entry(place.run_key.clone())
-                .or_default()
-                .push(process),
-            None => problems.push(format!(
-                "{}: its rank is lost",
-                files[process.file].display()
-            )),
-        }
-    }
+    let mut processes = best_snapshots(candidates);
+    let lost = processes.extract_if(.., |process| process.place.is_none());
+    let lost = lost.map(|process| process.file).sorted().dedup();
+    problems.extend(lost.map(|file| format!("{}: its rank is lost", files[file].display())));
+    let mut by_key = by_run(processes);
     let keys: Vec<String> = by_key.keys().map(|key| format!("run {key}")).collect();
     let late = drop_bystanders(&mut by_key);
     let mut runs: Vec<_> = by_key
@@ -115,36 +109,33 @@ fn collect_files(directory: &Path, deeper: u32, files: &mut Vec<PathBuf>) -> std
 
 /// Every snapshot of the files, and a line for each file that gave none.
 fn read_all(files: &[PathBuf]) -> (Vec<Candidate>, Vec<String>) {
-    const FILES_PER_TASK: usize = 1024;
     let style = ProgressStyle::with_template("reading {pos} of {len} files {wide_bar} {eta}");
     let progress =
         ProgressBar::new(files.len() as u64).with_style(style.expect("a valid template"));
     let started = std::time::Instant::now();
-    let tasks = files
-        .par_chunks(FILES_PER_TASK)
-        .enumerate()
-        .map(|(task, chunk)| {
-            let (mut decoder, mut candidates, mut problems) =
-                (Decoder::default(), Vec::new(), Vec::new());
-            let mut uncounted = 0;
-            for (number, path) in (task * FILES_PER_TASK..).zip(chunk) {
-                match read(path, number, &mut decoder) {
-                    Ok(snapshots) => candidates.extend(snapshots),
-                    Err(problem) => problems.push(format!("{}: {problem}", path.display())),
-                }
-                uncounted += 1;
-                if started.elapsed().as_millis() > 500 {
-                    progress.inc(std::mem::take(&mut uncounted));
-                }
+    // One list for all threads, since joining several would for a moment take twice the memory.
+    let (next, found) = (AtomicUsize::new(0), Mutex::new((Vec::new(), Vec::new())));
+    let files_per_turn = (files.len() / 256).clamp(1, 1024);
+    rayon::broadcast(|_| {
+        let mut decoder = Decoder::default();
+        let turns = std::iter::repeat_with(|| next.fetch_add(files_per_turn, Ordering::Relaxed));
+        let numbers = turns.flat_map(|first| first..first + files_per_turn);
+        for number in numbers.take_while(|&number| number < files.len()) {
+            let outcome = read(&files[number], number, &mut decoder);
+            let (candidates, problems) = &mut *found.lock().expect("no reader has panicked");
+            match outcome {
+                Ok(snapshots) => candidates.extend(snapshots),
+                Err(problem) => problems.push(format!("{}: {problem}", files[number].display())),
             }
-            (candidates, problems)
-        });
-    let (candidates, problems): (Vec<_>, Vec<_>) = tasks.unzip();
+            if started.elapsed().as_millis() > 500 {
+                progress.set_position(next.load(Ordering::Relaxed).min(files.len()) as u64);
+            }
+        }
+    });
     progress.finish_and_clear();
-    (
-        candidates.into_iter().flatten().collect(),
-        problems.concat(),
-    )
+    let (candidates, mut problems) = found.into_inner().expect("no reader has panicked");
+    problems.sort();
+    (candidates, problems)
 }
 
 fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candidate>> {
@@ -172,8 +163,7 @@ fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candida
 
 /// For each process, its newest whole snapshot, or else the one of which most is left.
 fn best_snapshots(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates
-        .sort_unstable_by_key(|it| -> (ProcessId, _) { (it.id, std::cmp::Reverse(it.quality())) });
+    candidates.sort_by_cached_key(|it| (it.id, std::cmp::Reverse(it.quality()), it.file));
     candidates.dedup_by(|worse, best| {
         let same = worse.id == best.id;
         if same && best.place.is_none() {
@@ -182,6 +172,22 @@ fn best_snapshots(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         same
     });
     candidates
+}
+
+/// One run keeps the list, which spares a copy where there is only one.
+fn by_run(mut processes: Vec<Candidate>) -> BTreeMap<String, Vec<Candidate>> {
+    fn key(process: &Candidate) -> &str {
+        process.place.as_ref().map_or("", |place| &place.run_key)
+    }
+    let mut runs: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
+    let Some(first) = processes.first().map(|it| key(it).to_owned()) else {
+        return runs;
+    };
+    for process in processes.extract_if(.., |it| key(it) != first) {
+        runs.entry(key(&process).into()).or_default().push(process);
+    }
+    runs.insert(first, processes);
+    runs
 }
 
 /// Where ranks agree on a key in `MPI_Init`, a wrapper script has a key of its own. Drops such

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use pat_format::records::Cause;
 
 use super::candidate::Candidate;
@@ -21,7 +22,7 @@ pub(super) fn assemble(
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
     }
-    processes.sort_unstable_by_key(|it| {
+    processes.sort_by_cached_key(|it| {
         (
             it.rank.number,
             Reverse((claim(it), it.rank.start_unix_nanos, it.id)),
@@ -54,7 +55,9 @@ pub(super) fn assemble(
         .iter()
         .filter(|it| it.file_is_damaged || !it.whole);
     let damaged: Vec<String> = damaged
-        .map(|it| files[it.file].display().to_string())
+        .map(|it| it.file)
+        .unique()
+        .map(|file| files[file].display().to_string())
         .collect();
     if !damaged.is_empty() {
         notes.push(format!(
@@ -83,6 +86,7 @@ pub(super) fn assemble(
         notes,
         paths,
         counter_sets,
+        known_figures: Default::default(),
     })
 }
 
@@ -91,7 +95,7 @@ fn drop_wrappers(processes: &mut Vec<Candidate>) {
     let real = processes
         .iter()
         .filter(|it| it.has_times() && !it.is_bystander());
-    let programs: HashSet<String> = real.map(|it| it.rank.launch.program.clone()).collect();
+    let programs: HashSet<String> = real.map(|it| &it.rank.launch.program).dedup().cloned().collect();
     processes.retain(|it| {
         programs.is_empty() || !it.is_bystander() || programs.contains(&it.rank.launch.program)
     });
@@ -156,5 +160,7 @@ fn join_trees(processes: Vec<Candidate>, programs: &[PathBuf]) -> (Vec<Rank>, Ca
             rank
         },
     );
-    (ranks.collect(), paths)
+    let mut ranks: Vec<Rank> = ranks.collect();
+    ranks.shrink_to_fit();
+    (ranks, paths)
 }

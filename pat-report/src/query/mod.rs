@@ -70,7 +70,7 @@ pub(crate) const KEYS: &[Key] = &[
 ];
 
 /// How several values become one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Aggregate {
     Mean,
     Sum,
@@ -98,7 +98,7 @@ impl Aggregate {
 }
 
 /// How the times of a rank's threads become one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Threads {
     /// The busiest thread for a function, and the main thread for groups and Total.
     Busiest,

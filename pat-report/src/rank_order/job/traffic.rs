@@ -51,7 +51,7 @@ pub(super) fn coverage(experiment: &Experiment) -> Option<String> {
     let paired = pairs(experiment).fold(0.0, |sum, (_, partner)| sum + partner.bytes as f64);
     let threads = experiment.ranks.iter().flat_map(|rank| &rank.threads);
     let sent = threads
-        .flat_map(|thread| &thread.messages)
+        .flat_map(|thread| thread.messages())
         .fold(0.0, |sum, sent| sum + sent.bytes as f64);
     if sent <= paired {
         return (sent > 0.0).then(|| "The matrix covers all bytes that the job sent.".into());

@@ -43,7 +43,8 @@ impl Function<'_> {
 
 /// Longest first.
 pub(super) fn functions<'a>(selection: &Selection<'a>) -> Vec<Function<'a>> {
-    let parts = selection.functions().into_iter();
+    let parts = selection.functions();
+    Selection::prepare(parts.iter().map(|part| &part.selection));
     let function = |Part {
                         label, selection, ..
                     }| Function {
@@ -51,7 +52,7 @@ pub(super) fn functions<'a>(selection: &Selection<'a>) -> Vec<Function<'a>> {
         figures: selection.figures(),
         selection,
     };
-    let mut functions: Vec<_> = parts.map(function).collect();
+    let mut functions: Vec<_> = parts.into_iter().map(function).collect();
     functions.sort_by(|a, b| b.time().sum.total_cmp(&a.time().sum));
     functions
 }
