@@ -2,6 +2,7 @@
 
 mod build;
 mod cluster;
+mod generated;
 mod mpi;
 mod report;
 mod sandbox;
@@ -9,6 +10,7 @@ mod vm;
 
 pub use build::{cargo, command_path, program, repository, source};
 pub use cluster::Cluster;
+pub use generated::generate;
 pub use mpi::{Family, Mpi};
 pub use report::{Matrix, Report};
 pub use sandbox::{EXPERIMENT, Outcome, Run, Sandbox};

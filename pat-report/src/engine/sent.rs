@@ -19,7 +19,10 @@ pub(super) struct Sent {
 
 impl Sent {
     pub(super) fn add(&mut self, thread: &Thread, nodes: &[usize], size_bin: Option<u8>) {
-        for sent in thread.messages_of(nodes).filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin)) {
+        for sent in thread
+            .messages_of(nodes)
+            .filter(|sent| size_bin.is_none_or(|bin| bin == sent.size_bin))
+        {
             let [messages, bytes] = match sent.traffic {
                 Traffic::POINT_TO_POINT => &mut self.point_to_point,
                 Traffic::COLLECTIVE => &mut self.collective,

@@ -39,7 +39,12 @@ pub(crate) struct Thread {
 
 impl Thread {
     /// Takes the figures of a thread that was read. Its `shape` is set once the run is chosen.
-    pub(crate) fn new(number: u32, mut read: pat_format::Thread, shape: Arc<Shape>, packer: &mut Packer) -> Self {
+    pub(crate) fn new(
+        number: u32,
+        mut read: pat_format::Thread,
+        shape: Arc<Shape>,
+        packer: &mut Packer,
+    ) -> Self {
         let figures = read.figures.iter();
         let resumed = figures.clone().any(|node| node.resumptions > 0);
         read.messages.sort_by_key(|sent| sent.node);
@@ -178,7 +183,9 @@ impl Thread {
     pub(crate) fn counts(&self, node: usize) -> Vec<u64> {
         let words = self.words as usize;
         let first = 2 * self.node_count as usize + node * words;
-        (first..first + words).map(|it| self.packed.get(it)).collect()
+        (first..first + words)
+            .map(|it| self.packed.get(it))
+            .collect()
     }
 
     /// The ticks of the node that are the recorder's; never more than it has.
@@ -193,7 +200,8 @@ impl Thread {
         };
         // A folded recursion counts its calls in one node, and their outer cost lands there too. It
         // shows in that the parent is far too short to have made them.
-        let recurses = |entries: f64, parent| entries * cost.outside.ticks > 2.0 * self.ticks(parent);
+        let recurses =
+            |entries: f64, parent| entries * cost.outside.ticks > 2.0 * self.ticks(parent);
         let inside = self.entries(node);
         let children = self.shape.children(node).map(|child| self.entries(child));
         let children: f64 = children.filter(|&it| !recurses(it, node)).sum();

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use pat_format::counters::CounterSetup;
 use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
-use pat_format::{FileError, ProcessId, Reader, Snapshot};
+use pat_format::{ProcessId, Reader, Snapshot, slot};
 
 use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread};
 
@@ -69,6 +70,8 @@ impl Candidate {
 /// Decodes files, and keeps one copy of what ranks have in common.
 #[derive(Default)]
 pub(super) struct Decoder {
+    /// The file to decode.
+    pub(super) buffer: Vec<u8>,
     reader: Reader,
     texts: HashSet<Arc<str>>,
     cpus: HashSet<Arc<[u32]>>,
@@ -82,13 +85,15 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn decode(
-        &mut self,
-        bytes: &[u8],
-        file: usize,
-    ) -> Result<Vec<Candidate>, FileError> {
-        let contents = self.reader.read(bytes)?;
+    pub(super) fn decode(&mut self, file: usize) -> Result<Vec<Candidate>> {
+        let contents = self.reader.read(&self.buffer)?;
         let damaged = !contents.damage.is_empty();
+        // A shared file is all padding once its ranks have moved to another run's key.
+        let is_padding = !damaged && self.buffer.len() >= slot::HEAD_BYTES;
+        ensure!(
+            is_padding || !contents.snapshots.is_empty(),
+            "it is cut short or corrupt"
+        );
         let snapshots = contents.snapshots.into_iter();
         let candidates = snapshots.map(|snapshot| self.compact(snapshot, file, damaged));
         Ok(super::best_snapshots(candidates.collect()))

@@ -6,6 +6,7 @@ mod run;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use pat_format::{FINAL_EXTENSION, FileError, SNAPSHOT_EXTENSIONS};
+use pat_format::{FINAL_EXTENSION, FileError, SNAPSHOT_EXTENSIONS, limits};
 
 use crate::experiment::Experiment;
 use crate::words;
@@ -43,6 +44,9 @@ pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Exper
         .filter_map(|run| run::assemble(run, &files, inputs, programs))
         .collect();
     if runs.is_empty() {
+        if problems.is_empty() && keys.is_empty() {
+            problems.push("the files hold no snapshot".into());
+        }
         problems.extend(
             keys.into_iter()
                 .map(|run| format!("{run}: the frames with its times are lost")),
@@ -139,13 +143,7 @@ fn read_all(files: &[PathBuf]) -> (Vec<Candidate>, Vec<String>) {
 }
 
 fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candidate>> {
-    let result = fs::read(path)
-        .map_err(anyhow::Error::from)
-        .and_then(|bytes| {
-            let snapshots = decoder.decode(&bytes, number)?;
-            ensure!(!snapshots.is_empty(), "it is cut short or corrupt");
-            Ok(snapshots)
-        });
+    let result = contents(path, &mut decoder.buffer).and_then(|()| decoder.decode(number));
     // A running process empties and removes its snapshots at any time.
     let is_snapshot = path
         .extension()
@@ -159,6 +157,23 @@ fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candida
         }
         result => result,
     }
+}
+
+/// Replaces `bytes` with those of a trace file.
+pub(crate) fn contents(path: &Path, bytes: &mut Vec<u8>) -> Result<()> {
+    /// A file with another start is searched for good frames only up to this size.
+    const LARGEST_STRANGER: u64 = 1 << 28;
+    let mut file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    limits::FILE_BYTES.check(size)?;
+    bytes.clear();
+    if size > LARGEST_STRANGER {
+        file.by_ref().take(64).read_to_end(bytes)?;
+        ensure!(pat_format::begins_like_a_trace(bytes), FileError::Foreign);
+    }
+    bytes.try_reserve(size as usize)?;
+    file.take(limits::FILE_BYTES.most).read_to_end(bytes)?;
+    Ok(())
 }
 
 /// For each process, its newest whole snapshot, or else the one of which most is left.

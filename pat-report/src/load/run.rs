@@ -95,7 +95,11 @@ fn drop_wrappers(processes: &mut Vec<Candidate>) {
     let real = processes
         .iter()
         .filter(|it| it.has_times() && !it.is_bystander());
-    let programs: HashSet<String> = real.map(|it| &it.rank.launch.program).dedup().cloned().collect();
+    let programs: HashSet<String> = real
+        .map(|it| &it.rank.launch.program)
+        .dedup()
+        .cloned()
+        .collect();
     processes.retain(|it| {
         programs.is_empty() || !it.is_bystander() || programs.contains(&it.rank.launch.program)
     });

@@ -188,9 +188,9 @@ fn unusable_input_ends_with_status_1_and_the_cause() {
 }
 
 #[test]
-fn a_claim_of_billions_of_ranks_costs_nothing() {
+fn a_claim_of_millions_of_ranks_costs_nothing() {
     let folder = Folder::with(&run("a", 1, |pe| {
-        pe.at("f", 1.0, 1).snapshot.rank.as_mut().unwrap().size = u32::MAX
+        pe.at("f", 1.0, 1).snapshot.rank.as_mut().unwrap().size = 1 << 26
     }));
-    says(&folder.text("x"), "Missing: PE 1-4294967294");
+    says(&folder.text("x"), "Missing: PE 1-67108863");
 }

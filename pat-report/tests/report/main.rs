@@ -3,8 +3,10 @@
 mod built;
 mod comparing;
 mod counters;
+mod damage;
 mod folder;
 mod formats;
+mod large;
 mod layout;
 mod loading;
 mod models;

@@ -9,6 +9,9 @@ use crate::Buffer;
 /// Bounds what a false length inside one record can make the reader allocate.
 const MAX_RECORD_BYTES: usize = 64 << 20;
 
+/// Bounds the memory of one list, whose records may be a byte each in the file.
+const MAX_LIST_BYTES: usize = 512 << 20;
+
 const CONFIG: Configuration<LittleEndian, Varint, Limit<MAX_RECORD_BYTES>> =
     bincode::config::standard().with_limit();
 
@@ -37,6 +40,9 @@ pub(crate) fn decode<T: DeserializeOwned>(payload: &mut &[u8]) -> Option<T> {
 pub(crate) fn decode_list<T: DeserializeOwned>(mut payload: &[u8]) -> Option<Vec<T>> {
     let mut records = Vec::new();
     while !payload.is_empty() {
+        if size_of_val(&records[..]) >= MAX_LIST_BYTES {
+            return None;
+        }
         records.push(decode(&mut payload)?);
     }
     Some(records)

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use crate::limits::{FRAME_BYTES, Limit};
+
 const MAGIC: [u8; 8] = *b"\x89PAT\r\n\x1a\n";
 const SYNC: [u8; 4] = [0xf7, b'p', b'a', 0xf1];
-const FILE_HEADER_BYTES: usize = 12;
+pub(crate) const FILE_HEADER_BYTES: usize = 12;
 pub(crate) const HEADER_BYTES: usize = 32;
 
 /// The format version that this crate writes, and the newest that it reads.
@@ -25,6 +27,8 @@ impl fmt::Display for ProcessId {
 pub struct Kind(pub u32);
 
 impl Kind {
+    /// Zeros that fill up a [`slot`](crate::slot); part of no snapshot.
+    pub const PADDING: Self = Self(50);
     /// One [`Process`](crate::records::Process).
     pub const PROCESS: Self = Self(1);
     /// One [`Rank`](crate::records::Rank).
@@ -73,6 +77,8 @@ pub enum FileError {
     Foreign,
     /// The file has this format version, which is past [`VERSION`].
     TooNew(u32),
+    /// Something in the file is past this limit.
+    PastLimit(Limit),
 }
 
 impl fmt::Display for FileError {
@@ -80,6 +86,10 @@ impl fmt::Display for FileError {
         match self {
             Self::Empty => write!(f, "the file is empty"),
             Self::Foreign => write!(f, "this is not a pat trace file"),
+            Self::PastLimit(Limit { most, what }) => write!(
+                f,
+                "it is past the limit of {most} {what}, so pat cannot have written it"
+            ),
             Self::TooNew(version) => write!(
                 f,
                 "the file has format version {version}, and this pat reads up to {VERSION}; \
@@ -121,9 +131,9 @@ impl<'a> Frame<'a> {
         header
     }
 
-    /// The frame at the start of `bytes` and its payload's checksum, if the header is good and
-    /// the payload is all there.
-    fn parse(bytes: &'a [u8]) -> Option<(Self, u32)> {
+    /// The frame at the start of `bytes`, with all that follows as its payload; then the payload's
+    /// length and checksum. `None` if the header is bad.
+    pub(crate) fn parse_header(bytes: &'a [u8]) -> Option<(Self, usize, u32)> {
         let (header, rest) = bytes.split_first_chunk::<HEADER_BYTES>()?;
         let word = |at: usize| {
             u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
@@ -135,9 +145,9 @@ impl<'a> Frame<'a> {
             kind: Kind(word(8)),
             process: ProcessId(u64::from(word(12)) | u64::from(word(16)) << 32),
             sequence: word(20),
-            payload: rest.get(..word(4) as usize)?,
+            payload: rest,
         };
-        Some((frame, word(24)))
+        Some((frame, word(4) as usize, word(24)))
     }
 }
 
@@ -148,11 +158,16 @@ pub(crate) fn file_header() -> [u8; FILE_HEADER_BYTES] {
     header
 }
 
+/// Whether a file's first bytes, however few, are those of the magic number.
+pub fn begins_like_a_trace(file: &[u8]) -> bool {
+    MAGIC.starts_with(&file[..file.len().min(MAGIC.len())])
+}
+
 /// Hands each good frame of a file to `accept`, and returns the stretches that hold none or whose
 /// frame it refused.
 pub(crate) fn scan<'a>(
     file: &'a [u8],
-    mut accept: impl FnMut(Frame<'a>) -> bool,
+    mut accept: impl FnMut(Frame<'a>) -> Result<bool, FileError>,
 ) -> Result<Vec<Damage>, FileError> {
     let version = file
         .strip_prefix(&MAGIC)
@@ -170,15 +185,20 @@ pub(crate) fn scan<'a>(
     let mut checksum_budget = 4 * file.len();
     while offset < file.len() {
         let rest = &file[offset..];
-        let frame = Frame::parse(rest).filter(|(frame, checksum)| {
-            if frame.payload.len() > checksum_budget {
-                return false;
-            }
-            checksum_budget -= frame.payload.len();
-            crc32fast::hash(frame.payload) == *checksum
+        let header = Frame::parse_header(rest);
+        FRAME_BYTES.check(header.as_ref().map_or(0, |it| it.1 as u64))?;
+        let frame = header.and_then(|(frame, length, checksum)| {
+            let payload = frame.payload.get(..length)?;
+            checksum_budget = checksum_budget.checked_sub(length)?;
+            (crc32fast::hash(payload) == checksum).then_some(Frame { payload, ..frame })
         });
         let (length, good) = match frame {
-            Some((frame, _)) => (HEADER_BYTES + frame.payload.len(), accept(frame)),
+            Some(frame) => (
+                HEADER_BYTES + frame.payload.len(),
+                frame.kind == Kind::PADDING || accept(frame)?,
+            ),
+            // Each slot of a shared file has one, as has each of several files that were joined.
+            None if rest.starts_with(&file_header()) => (FILE_HEADER_BYTES, true),
             None => {
                 let next = rest[1..].windows(SYNC.len()).position(|at| at == SYNC);
                 (next.map_or(rest.len(), |next| next + 1), false)
@@ -192,8 +212,7 @@ pub(crate) fn scan<'a>(
         offset += length;
     }
     let nothing_good = damage.first().is_some_and(|all| all.length == file.len());
-    let begins_like_a_trace = MAGIC.starts_with(&file[..file.len().min(MAGIC.len())]);
-    if nothing_good && !begins_like_a_trace {
+    if nothing_good && !begins_like_a_trace(file) {
         return Err(FileError::Foreign);
     }
     Ok(damage)

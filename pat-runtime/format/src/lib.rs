@@ -8,12 +8,14 @@
 mod codec;
 pub mod counters;
 mod frame;
+pub mod limits;
 mod read;
 pub mod records;
+pub mod slot;
 mod snapshot;
 mod write;
 
-pub use frame::{Damage, FileError, Kind, ProcessId, VERSION};
+pub use frame::{Damage, FileError, Kind, ProcessId, VERSION, begins_like_a_trace};
 pub use read::{Contents, Reader};
 pub use snapshot::{Snapshot, Thread};
 pub use write::{Buffer, Payload, Writer};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::codec::{decode, decode_list};
 use crate::frame::{self, Frame};
 use crate::records::{End, Node, Rank};
-use crate::{Damage, FileError, Kind, Snapshot, Thread};
+use crate::{Damage, FileError, Kind, Snapshot, Thread, limits};
 
 /// All that could be read from one file.
 #[derive(Debug)]
@@ -17,10 +17,15 @@ pub struct Contents {
     pub damage: Vec<Damage>,
 }
 
+type Shape = Arc<[Node<'static>]>;
+
 /// Reads trace files. Use one for many files: it decodes each distinct tree shape once.
 #[derive(Default)]
 pub struct Reader {
-    shapes: HashMap<Box<[u8]>, Arc<[Node<'static>]>>,
+    /// By checksum, which is quicker than a hash of all their bytes.
+    shapes: HashMap<u32, (Box<[u8]>, Shape)>,
+    /// The limit that the last frame was past.
+    refusal: Option<FileError>,
 }
 
 #[derive(Default)]
@@ -40,7 +45,7 @@ impl Reader {
                 .or_default();
             let accepted = self.add(&frame, assembly).is_some();
             assembly.frames += u64::from(accepted);
-            accepted
+            self.refusal.take().map_or(Ok(accepted), Err)
         })?;
         let snapshots = assemblies.into_iter().map(|((id, sequence), assembly)| {
             let Assembly {
@@ -70,7 +75,9 @@ impl Reader {
         match frame.kind {
             Kind::PROCESS => snapshot.process = Some(decode(payload)?),
             Kind::RANK => {
-                snapshot.rank = Some(decode(payload).filter(|it: &Rank| it.rank < it.size)?);
+                let rank = decode(payload).filter(|it: &Rank| it.rank < it.size)?;
+                self.refusal = limits::RANKS.check(rank.size.into()).err();
+                snapshot.rank = Some(rank);
             }
             Kind::CLOCK => snapshot.clock = Some(decode(payload)?),
             Kind::USAGE => snapshot.usage = Some(decode(payload)?),
@@ -110,14 +117,15 @@ impl Reader {
         Some(())
     }
 
-    fn shape(&mut self, payload: &[u8]) -> Option<Arc<[Node<'static>]>> {
-        if let Some(shape) = self.shapes.get(payload) {
+    fn shape(&mut self, payload: &[u8]) -> Option<Shape> {
+        let checksum = crc32fast::hash(payload);
+        if let Some((_, shape)) = self.shapes.get(&checksum).filter(|it| *it.0 == *payload) {
             return Some(shape.clone());
         }
-        let shape: Arc<[Node<'static>]> = decode_list(payload)?.into();
-        let is_tree = (0..)
-            .zip(shape.iter())
-            .all(|(number, node)| node.parent < number.max(1));
-        is_tree.then(|| self.shapes.entry(payload.into()).or_insert(shape).clone())
+        let nodes = limits::decode_tree(payload).map_err(|error| self.refusal = Some(error));
+        let shape: Shape = nodes.ok()??.into();
+        self.shapes
+            .insert(checksum, (payload.into(), shape.clone()));
+        Some(shape)
     }
 }

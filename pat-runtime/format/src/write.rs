@@ -34,6 +34,12 @@ impl Payload<'_> {
         codec::encode(record, self.0);
     }
 
+    pub(crate) fn zeros(&mut self, count: usize) {
+        const BLOCK: &[u8] = &[0; 1024];
+        (0..count / BLOCK.len()).for_each(|_| self.0.append(BLOCK));
+        self.0.append(&BLOCK[..count % BLOCK.len()]);
+    }
+
     /// Adds each of the records.
     pub fn extend(&mut self, records: impl IntoIterator<Item: Serialize>) {
         records.into_iter().for_each(|record| self.push(&record));

@@ -6,7 +6,7 @@ use pat_format::counters::CounterSetup;
 use pat_format::records::{
     Cause, Clock, Figures, Instant, Node, NodeKind, Partner, Process, Rank, size_bin,
 };
-use pat_format::{FileError, Kind, ProcessId, Reader, Snapshot, Thread, Writer};
+use pat_format::{FileError, Kind, ProcessId, Reader, Snapshot, Thread, Writer, limits};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -197,4 +197,34 @@ fn size_bins_are_craypats() {
         assert_eq!((size_bin(bound - 1), size_bin(bound)), (bin - 1, bin));
     }
     assert_eq!((size_bin(0), size_bin(u64::MAX)), (0, 6));
+}
+
+#[test]
+fn a_tree_or_frame_past_a_limit_is_refused() {
+    let read = |file: &[u8]| Reader::default().read(file).map(drop);
+    let tree = |nodes: u64, parent: fn(u64) -> u64| {
+        let mut file = Vec::new();
+        // A node with this parent and nothing else, as the manual gives it.
+        let nodes = (0..nodes).map(|number| (parent(number), [0_u8; 6]));
+        Writer::new(&mut file, ProcessId(1), 0).thread_list(Kind::SHAPE, 0, nodes);
+        read(&file)
+    };
+    assert_eq!(
+        tree(limits::TREE_DEPTH.most + 2, |it| it.saturating_sub(1)),
+        Err(FileError::PastLimit(limits::TREE_DEPTH))
+    );
+    assert_eq!(
+        tree(limits::TREE_NODES.most + 1, |_| 0),
+        Err(FileError::PastLimit(limits::TREE_NODES))
+    );
+    let claim = |length: u64| {
+        let mut header = [&b"\xf7pa\xf1"[..], &length.to_le_bytes(), &[0; 16]].concat();
+        header.extend(crc32fast::hash(&header).to_le_bytes());
+        read(&[&b"\x89PAT\r\n\x1a\n\x01\0\0\0"[..], &header].concat())
+    };
+    assert_eq!(claim(limits::FRAME_BYTES.most), Ok(()));
+    assert_eq!(
+        claim(limits::FRAME_BYTES.most + 1),
+        Err(FileError::PastLimit(limits::FRAME_BYTES))
+    );
 }

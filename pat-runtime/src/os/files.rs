@@ -6,7 +6,20 @@ use std::io;
 use std::os::fd::FromRawFd;
 
 pub(crate) fn create(path: &CStr) -> io::Result<File> {
-    let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC | libc::O_CLOEXEC | libc::O_NOFOLLOW;
+    open(path, libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC)
+}
+
+/// Creates the file if need be.
+pub(crate) fn open_to_update(path: &CStr) -> io::Result<File> {
+    open(path, libc::O_RDWR | libc::O_CREAT)
+}
+
+pub(crate) fn open_to_append(path: &CStr) -> io::Result<File> {
+    open(path, libc::O_WRONLY | libc::O_APPEND)
+}
+
+fn open(path: &CStr, flags: libc::c_int) -> io::Result<File> {
+    let flags = flags | libc::O_CLOEXEC | libc::O_NOFOLLOW;
     // SAFETY: `path` is a C string.
     match unsafe { libc::open(path.as_ptr(), flags, 0o666 as libc::c_uint) } {
         -1 => Err(io::Error::last_os_error()),

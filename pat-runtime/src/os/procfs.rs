@@ -77,6 +77,11 @@ pub(crate) fn cpu_model() -> Option<String> {
     field("model name").or_else(|| field("cpu")).or_else(arm)
 }
 
+/// Tells apart machines that have one host name.
+pub(crate) fn boot_id() -> Option<String> {
+    read_text("/proc/sys/kernel/random/boot_id")
+}
+
 fn read_text(path: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }

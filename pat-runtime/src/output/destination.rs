@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use pat_format::records::Rank;
 use pat_format::{FINAL_EXTENSION, ProcessId, SNAPSHOT_EXTENSIONS};
 
+use crate::os::procfs;
 use crate::run::settings::Settings;
 
 /// Leaves room for the key in a file name of 255 bytes.
@@ -19,6 +20,8 @@ pub(crate) struct Destination {
     pub(super) directories: Vec<CString>,
     /// How many of `directories` belong to this run alone.
     pub(super) own_directories: usize,
+    /// Whether `last_file` is that of all ranks on the node, and holds their snapshots too.
+    pub(super) is_shared: bool,
     pub(super) last_file: CString,
     pub(super) snapshot_files: [CString; 2],
 }
@@ -32,6 +35,7 @@ impl Destination {
             .join(settings.directory_name.as_ref().unwrap_or(&default_name));
         let run = experiment.join(&rank.run_key);
         let file = |extension| c_path(&run.join(format!("{:06}-{id}.{extension}", rank.rank)));
+        let is_shared = rank.size > settings.most_files;
         Self {
             directories: run.ancestors().map(c_path).collect(),
             own_directories: if settings.directory_name.is_some() {
@@ -39,7 +43,11 @@ impl Destination {
             } else {
                 2
             },
-            last_file: file(FINAL_EXTENSION),
+            is_shared,
+            last_file: match is_shared {
+                true => c_path(&run.join(node_file())),
+                false => file(FINAL_EXTENSION),
+            },
             snapshot_files: SNAPSHOT_EXTENSIONS.map(file),
             experiment,
             rank,
@@ -54,6 +62,13 @@ impl Destination {
     pub(crate) fn speaks_for_the_run(&self) -> bool {
         self.rank.rank == 0
     }
+}
+
+/// No two kernels get one name, since appends from several NFS clients overwrite each other.
+fn node_file() -> String {
+    let [host, boot] = [procfs::host_name(), procfs::boot_id().unwrap_or_default()]
+        .map(|it| it.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_"));
+    format!("{host}-{boot:.8}.{FINAL_EXTENSION}")
 }
 
 fn c_path(path: &Path) -> CString {

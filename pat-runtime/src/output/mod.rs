@@ -3,6 +3,7 @@
 
 mod destination;
 mod flusher;
+mod shared;
 mod snapshot;
 mod store;
 

@@ -1,12 +1,14 @@
 //! Puts snapshots on disk, each with one write, and keeps the last whole one until the next is.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::ptr;
 
 use pat_format::Writer;
 use pat_format::records::Cause;
 
+use super::shared::Slots;
 use super::{Destination, snapshot};
 use crate::memory::MappedBuffer;
 use crate::os::{files, signals};
@@ -20,6 +22,7 @@ pub(super) struct Store {
     sequence: u32,
     /// Where the newest of them is.
     previous: Option<&'static Destination>,
+    slots: Slots,
     has_warned: bool,
 }
 
@@ -38,10 +41,18 @@ impl Store {
         } else {
             &to.snapshot_files[self.sequence as usize % 2]
         };
+        let size = self.encoded.contents().map(|bytes| bytes.len() as u64);
         let written = signals::without_write_signals(|| {
-            let bytes = self.encoded.contents().ok_or(ErrorKind::OutOfMemory)?;
-            let mut file = create(path, &to.directories)?;
-            file.write_all(bytes)?;
+            let file = if to.is_shared {
+                self.slots
+                    .write(to, &mut self.encoded, session.id, is_last)?
+            } else {
+                let bytes = self.encoded.contents().ok_or(ErrorKind::OutOfMemory)?;
+                let mut file = with_directories(&to.directories, || files::create(path))?;
+                file.write_all(bytes)?;
+                self.slots.leave(&mut self.encoded, session.id);
+                file
+            };
             // The next snapshot overwrites the only other, and the node may be lost by then.
             if cause == Cause::Interval {
                 file.sync_data()
@@ -54,14 +65,13 @@ impl Store {
             Ok(()) => self.succeeded(to, is_last),
             Err(error) => {
                 // A cut file would only look like damage.
-                files::remove(path);
+                if !to.is_shared {
+                    files::remove(path);
+                }
                 self.warn(to, error);
             }
         }
-        written
-            .ok()
-            .and(self.encoded.contents())
-            .map(|bytes| bytes.len() as u64)
+        written.ok().and(size)
     }
 
     fn succeeded(&mut self, to: &'static Destination, is_last: bool) {
@@ -71,7 +81,7 @@ impl Store {
             let is_in_use = |file: &CString| !is_last && to.snapshot_files.contains(file);
             old.snapshot_files
                 .iter()
-                .filter(|it| !is_in_use(it))
+                .filter(|it| !old.is_shared && !is_in_use(it))
                 .for_each(|it| files::remove(it));
             if old.rank.run_key != to.rank.run_key {
                 old.directories[..old.own_directories]
@@ -98,11 +108,14 @@ impl Store {
 }
 
 /// Most ranks find the directory there, and so cost the file system one request.
-fn create(path: &CStr, directories: &[CString]) -> io::Result<std::fs::File> {
-    match files::create(path) {
+pub(super) fn with_directories(
+    directories: &[CString],
+    create: impl Fn() -> io::Result<File>,
+) -> io::Result<File> {
+    match create() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             make_with_parents(directories)?;
-            files::create(path)
+            create()
         }
         other => other,
     }

@@ -9,6 +9,7 @@ use super::launch::Launch;
 use crate::os::clock::Clock;
 
 const PREFIX: &str = "PAT_RT_";
+const DEFAULT_MOST_FILES: u32 = 256;
 const DEFAULT_FLUSH_INTERVAL: Duration = Duration::from_secs(10);
 const SHORTEST_FLUSH_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -20,6 +21,8 @@ pub(crate) struct Settings {
     /// Absolute, so that the program may change its directory.
     pub(crate) directory_base: PathBuf,
     pub(crate) directory_name: Option<PathBuf>,
+    /// In a job of more ranks, those of a node share one file.
+    pub(crate) most_files: u32,
     pub(crate) counters: Option<String>,
     pub(crate) mpi_sync: Option<bool>,
     /// `None` turns timed snapshots off.
@@ -60,6 +63,9 @@ impl Settings {
                 .unwrap_or(true),
             directory_base: std::env::current_dir().unwrap_or_default().join(base),
             directory_name: variables.path("PAT_RT_EXPDIR_NAME"),
+            most_files: variables
+                .parsed("PAT_RT_EXPFILE_MAX", "a number of ranks, or -1", most_files)
+                .unwrap_or(DEFAULT_MOST_FILES),
             counters: variables.counters(),
             mpi_sync: variables.parsed("PAT_RT_MPI_SYNC", "0 or 1", switch),
             flush_interval: variables
@@ -152,6 +158,11 @@ fn interval(text: &str) -> Option<Option<Duration>> {
     let seconds = text.strip_suffix('s').unwrap_or(text).trim().parse().ok()?;
     let interval = Duration::try_from_secs_f64(seconds).ok()?;
     Some((!interval.is_zero()).then(|| interval.max(SHORTEST_FLUSH_INTERVAL)))
+}
+
+/// As in CrayPat, -1 gives each rank a file.
+fn most_files(text: &str) -> Option<u32> {
+    (text == "-1").then_some(u32::MAX).or(text.parse().ok())
 }
 
 fn clock(text: &str) -> Option<Clock> {

@@ -1,0 +1,174 @@
+//! Made-up experiments of any size, as the shared files of a finished job.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use pat_format::records::*;
+use pat_format::{ProcessId, Snapshot, Thread};
+
+const RANKS_PER_NODE: u32 = 128;
+const PATHS: u32 = 200;
+/// Ranks first meet their regions in different orders, so their trees differ.
+const SHAPES: u32 = 4;
+const TICKS_PER_NANO: u64 = 3;
+const CALLS: [&str; 4] = ["MPI_Isend", "MPI_Irecv", "MPI_Waitall", "MPI_Allreduce"];
+
+/// Writes a job that ran for about ten minutes. A rank has 200 call paths, 40 of them MPI calls and
+/// 20 with messages, and 6 partners. Its times are up to 10% off the mean, each on its own, and a
+/// quarter of its call counts differ too. Returns the mean run time in seconds.
+pub fn generate(folder: &Path, ranks: u32) -> f64 {
+    fs::create_dir_all(folder).unwrap();
+    let shapes: Vec<_> = (0..SHAPES).map(shape).collect();
+    let (mut random, mut ticks) = (fastrand::Rng::with_seed(11), 0.0);
+    let mut file = Vec::new();
+    for rank in 0..ranks {
+        let shape = &shapes[random.usize(..shapes.len())];
+        let snapshot = snapshot(rank, ranks, shape, &mut random);
+        ticks += snapshot.clock.as_ref().unwrap().now.ticks as f64;
+        snapshot.write_to(&mut file);
+        if (rank + 1) % RANKS_PER_NODE == 0 || rank + 1 == ranks {
+            fs::write(folder.join(format!("{}.pat", host(rank))), &file).unwrap();
+            file.clear();
+        }
+    }
+    ticks / f64::from(ranks) / TICKS_PER_NANO as f64 / 1e9
+}
+
+fn host(rank: u32) -> String {
+    format!("nid{:06}", rank / RANKS_PER_NODE)
+}
+
+/// The regions form a tree of three branches a node, and the first ten make four calls each.
+fn shape(variant: u32) -> Arc<[Node<'static>]> {
+    let regions = (1..PATHS - 40).map(|number| Node {
+        parent: (number + 1) / 3,
+        kind: NodeKind::USER,
+        name: format!("solver::region_{number}").into(),
+        file: "src/solver.rs".into(),
+        line: 10 * number,
+        ..Node::default()
+    });
+    let calls = (0..40)
+        .map(|number| (number + 4 * variant) % 40)
+        .map(|number| Node {
+            parent: 1 + number / 4,
+            kind: NodeKind::MPI,
+            name: CALLS[number as usize % 4].into(),
+            ..Node::default()
+        });
+    [Node::default()]
+        .into_iter()
+        .chain(regions)
+        .chain(calls)
+        .collect()
+}
+
+fn snapshot(
+    rank: u32,
+    size: u32,
+    shape: &Arc<[Node<'static>]>,
+    random: &mut fastrand::Rng,
+) -> Snapshot {
+    let thread = thread(rank, size, shape, random);
+    let ticks = thread.figures.iter().map(|it| it.ticks).sum();
+    let nanos = ticks / TICKS_PER_NANO;
+    let cost = Cost {
+        ticks: 20.0 + random.f64(),
+        counts: Vec::new(),
+    };
+    Snapshot {
+        id: ProcessId(random.u64(..)),
+        cause: Some(Cause::Exit),
+        process: Some(Process {
+            program: "solver".into(),
+            command: vec!["./solver".into(), "input.toml".into()],
+            host: host(rank),
+            pid: 1000 + rank % RANKS_PER_NODE,
+            start_unix_nanos: 1_709_294_400_000_000_000 + random.u64(..1 << 30),
+            cpu_model: "Made-up CPU".into(),
+            allowed_cpus: vec![rank % RANKS_PER_NODE],
+            settings: vec![("OMP_NUM_THREADS".into(), "1".into())],
+            runtime_version: "0.1.0".into(),
+        }),
+        rank: Some(Rank {
+            run_key: "generated".into(),
+            rank,
+            size,
+            from_mpi: true,
+        }),
+        clock: Some(Clock {
+            source: "tsc".into(),
+            start: Instant::default(),
+            now: Instant { ticks, nanos },
+        }),
+        usage: Some(Usage {
+            process_cpu_nanos: Some(nanos),
+            main_cpu_nanos: Some(nanos),
+            peak_resident_bytes: Some(random.u64(1 << 29..1 << 30)),
+        }),
+        mpi: Some(Mpi {
+            library: "Made-up MPI".into(),
+            counts_messages: true,
+            finalized_at: Some(ticks),
+            ..Mpi::default()
+        }),
+        overhead: Some(Overhead {
+            inside: cost.clone(),
+            outside: cost,
+        }),
+        threads: [(0, thread)].into(),
+        ..Snapshot::default()
+    }
+}
+
+fn thread(
+    rank: u32,
+    size: u32,
+    shape: &Arc<[Node<'static>]>,
+    random: &mut fastrand::Rng,
+) -> Thread {
+    let mut thread = Thread {
+        shape: shape.clone(),
+        ..Thread::default()
+    };
+    for (number, node) in (0..).zip(shape.iter()) {
+        // The n-th region takes 1/n of the time of the first, and an MPI call 1.5 s.
+        let mean: u64 = match node.kind {
+            NodeKind::MPI => 4_500_000_000,
+            _ => 300_000_000_000 / u64::from(number + 1),
+        };
+        let calls = 10_000
+            + if number % 4 == 2 {
+                random.u64(..1000)
+            } else {
+                0
+            };
+        thread.figures.push(Figures {
+            calls,
+            ticks: random.u64(mean / 10 * 9..mean / 10 * 11),
+            ..Figures::default()
+        });
+        let (traffic, bytes) = match &*node.name {
+            "MPI_Isend" => (Traffic::POINT_TO_POINT, random.u64(8192..16384)),
+            "MPI_Allreduce" => (Traffic::COLLECTIVE, 8),
+            _ => continue,
+        };
+        thread.messages.push(Messages {
+            node: number,
+            traffic,
+            size_bin: size_bin(bytes) as u8,
+            messages: calls,
+            bytes: calls * bytes,
+        });
+    }
+    let neighbours = [1, 128, 16384].map(|step| [step % size, size - step % size]);
+    let partners = neighbours.as_flattened().iter().map(|step| Partner {
+        rank: (rank + step) % size,
+        traffic: Traffic::POINT_TO_POINT,
+        messages: 16_000,
+        bytes: 16_000 * random.u64(8192..16384),
+    });
+    thread.partners = partners.collect();
+    thread
+}
