@@ -11,6 +11,7 @@ global:
     __cyg_profile_func_*;
     exec*; fexecve; _exit; _Exit; quick_exit; abort;
     sigaction; signal; __sysv_signal;
+    pthread_create; pthread_sigmask; sigprocmask; dlclose;
 local: *;
 };";
 

@@ -153,7 +153,15 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         return Err(usage::error("`-s embed_source` needs `-f html`"));
     }
     let page = Page::new(&request.settings, destination.terminal_width())?;
-    let tables = make_tables(choices, format, &request)?;
+    let mut tables = make_tables(choices, format, &request)?;
+    if let Some(file) = request.loaded().and_then(crate::launch::suggest_tracing)
+        && let Some(profile) = tables.iter_mut().find(|table| table.name == "profile")
+    {
+        let file = crate::words::argument(&file);
+        profile.notes.push(format!(
+            "To trace the hottest functions next: pat_build -O {file}"
+        ));
+    }
     let report = Report {
         caption,
         experiment: request.loaded(),

@@ -31,6 +31,10 @@ pub(crate) fn lines(experiment: &Experiment) -> Vec<(&'static str, String)> {
             span(experiment.ranks.iter().map(|rank| rank.threads.len())),
         ),
         ("CPU", cpu_models(experiment).join("; ")),
+        (
+            "Sampling",
+            experiment.sampling().map(sampling).unwrap_or_default(),
+        ),
         ("Overhead", overhead(experiment).unwrap_or_default()),
     ];
     lines.retain(|(_, value)| !value.is_empty());
@@ -47,6 +51,17 @@ pub(crate) fn cpu_models(experiment: &Experiment) -> Vec<&str> {
         .collect::<BTreeSet<_>>()
         .into_iter()
         .collect()
+}
+
+fn sampling(sampling: &pat_format::samples::Sampling) -> String {
+    let period = sampling.period as f64;
+    match &sampling.event {
+        Some(event) => format!("every {} {event}", words::grouped(period, 0)),
+        None => format!(
+            "every {} microseconds of a thread's CPU time in user mode",
+            words::grouped(period / 1e3, 0)
+        ),
+    }
 }
 
 fn span(counts: impl Iterator<Item = usize>) -> String {

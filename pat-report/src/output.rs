@@ -92,3 +92,12 @@ impl Destination {
         }
     }
 }
+
+/// Writes a file of an experiment in one step, since other reports may be reading it.
+pub(crate) fn replace_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {
+    let draft = path.with_extension(format!("draft{}", std::process::id()));
+    let written = std::fs::File::create_new(&draft)?.write_all(text.as_bytes());
+    written
+        .and_then(|()| std::fs::rename(&draft, path))
+        .inspect_err(|_| _ = std::fs::remove_file(&draft))
+}

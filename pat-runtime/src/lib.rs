@@ -44,6 +44,8 @@ mod output;
 mod recorder;
 #[cfg(feature = "record")]
 mod run;
+#[cfg(feature = "record")]
+mod sampler;
 
 pub use api::Region;
 pub use api::calls::{

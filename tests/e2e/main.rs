@@ -11,6 +11,7 @@ mod mpi;
 mod rank_order;
 mod regions;
 mod report;
+mod sampling;
 mod scale;
 mod survival;
 mod tutorials;

@@ -95,7 +95,15 @@ impl Sandbox {
                 .unwrap()
                 .snapshots
         };
-        self.files(EXPERIMENT).into_iter().flat_map(read).collect()
+        let is_reports = |file: &PathBuf| {
+            file.extension()
+                .is_some_and(|it| it == "json" || it == "apa")
+        };
+        self.files(EXPERIMENT)
+            .into_iter()
+            .filter(|it| !is_reports(it))
+            .flat_map(read)
+            .collect()
     }
 
     /// Runs `pat_report` on [`EXPERIMENT`]. `options` are split at spaces.

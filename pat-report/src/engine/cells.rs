@@ -116,6 +116,17 @@ impl Columns {
                     );
                     add(key, "Self\nTime", true, Content::Formula(formula));
                 }
+                Formula::Amount(quantity)
+                    if key == "samples" && query.shows(Dimension::CallTree) =>
+                {
+                    add(
+                        "inclusive_samples",
+                        "Samp",
+                        true,
+                        Content::Formula(Formula::Inclusive(quantity)),
+                    );
+                    add(key, "Self\nSamp", true, Content::Formula(formula));
+                }
                 _ => add(key, heading, true, Content::Formula(formula)),
             }
         }

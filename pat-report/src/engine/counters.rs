@@ -1,10 +1,11 @@
 //! A row's counter block.
 
+use itertools::Itertools;
 use pat_counters::{Block, Line, Sums};
 
 use super::Selection;
 use super::selection::NodeCache;
-use crate::experiment::{CounterSet, Rank};
+use crate::experiment::{CounterSet, PathId, Rank};
 use crate::query::{Aggregate, Quantity};
 use crate::table::{CounterBlock, CounterLine};
 use crate::words::pes;
@@ -12,6 +13,9 @@ use crate::words::pes;
 impl<'a> Selection<'a> {
     /// Counts summed over threads, and combined over the ranks that have them.
     pub(crate) fn counters(&self) -> CounterBlock {
+        if self.is_sampled() {
+            return CounterBlock::default();
+        }
         let mut blocks: Vec<_> = (0..self.experiment.counter_sets.len())
             .filter_map(|set| self.block(set))
             .collect();
@@ -120,7 +124,18 @@ impl<'a> Selection<'a> {
                 .zip(rank)
                 .for_each(|(sum, word)| *sum += word.max(0.0));
         }
-        let figures = self.figures();
+        // The root has the counts of sampled functions, so its rates need their time.
+        let paths = &self.experiment.paths;
+        let has_root = self.paths.first() == Some(&PathId::ROOT);
+        let sampled = has_root.then(|| paths.all().filter(|&it| paths.is_sampled(it)));
+        let traced = self
+            .paths
+            .iter()
+            .copied()
+            .filter(|&it| !paths.is_sampled(it));
+        let figures = self
+            .with_paths(traced.merge(sampled.into_iter().flatten()).collect_vec())
+            .figures();
         let [seconds, wall_seconds, calls] =
             [Quantity::ThreadTime, Quantity::BusiestTime, Quantity::Calls]
                 .map(|it| figures.of(it).sum);

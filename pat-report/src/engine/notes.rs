@@ -2,7 +2,7 @@
 
 use super::{OVERHEAD_MARK, Selection, UNTRUSTED_OVERHEAD, WORKER_MARK};
 use crate::experiment::Group;
-use crate::query::{Dimension, Quantity, Query, Threads};
+use crate::query::{Dimension, Formula, Quantity, Query, Threads};
 use crate::table::Row;
 use crate::words;
 
@@ -24,6 +24,34 @@ pub(super) fn explain(
             "All figures, Total too, cover only what passes {}.",
             query.view.filter.settings.join(" and ")
         ));
+    }
+    let paths = &all.experiment.paths;
+    if query.shows(Dimension::Function) || query.shows(Dimension::CallTree) {
+        let sampled = || all.paths.iter().filter(|&&it| paths.is_sampled(it));
+        if has(|it| it == Quantity::Time) && sampled().any(|&it| paths.is_timed(it)) {
+            notes.push(
+                "A function without Calls was sampled: its Time is its samples outside all regions, times the \
+                 interval. What is left of (outside regions) was spent asleep, in the kernel or waiting for a CPU."
+                    .into(),
+            );
+        }
+        if has(|it| it == Quantity::Time) && sampled().any(|&it| !paths.is_timed(it)) {
+            notes.push(
+                "Samples inside a region, or on a counter's overflow, add to no function's Time."
+                    .into(),
+            );
+        }
+        if query
+            .columns
+            .iter()
+            .any(|it| it.in_text && it.measure.formula == Formula::Counters)
+            && sampled().next().is_some()
+        {
+            notes.push(
+                "The counts of sampled functions are in their region's, or in (outside regions)."
+                    .into(),
+            );
+        }
     }
     notes.extend(explain_marks(rows));
     let has_mpi = all.groups().any(|group| group == Group::Mpi);

@@ -140,9 +140,14 @@ impl<'a, 'q> Candidate<'a, 'q> {
 
     /// Whether its ranks and threads ever got there.
     fn occurred(&self) -> bool {
-        [Quantity::BusiestTime, Quantity::Calls, Quantity::Messages]
-            .iter()
-            .any(|&it| self.figures.of(it).sum > 0.0)
+        [
+            Quantity::BusiestTime,
+            Quantity::Calls,
+            Quantity::Messages,
+            Quantity::Samples,
+        ]
+        .iter()
+        .any(|&it| self.figures.of(it).sum > 0.0)
     }
 
     fn marks(&self) -> String {
@@ -341,7 +346,17 @@ impl<'q> Walk<'q> {
         self.query.columns.iter().all(|column| {
             let formula = column.measure.formula;
             let applies = row.part.selection.size_bin.is_none() || formula.quantity().is_traffic();
-            let passes = |threshold| sources.value(formula).is_none_or(|value| value > threshold);
+            // A function sampled inside a region has no time of its own.
+            let is_of_time = formula == Formula::Share(Quantity::Time);
+            let sampled = sources
+                .value(Formula::Share(Quantity::Samples))
+                .filter(|_| is_of_time);
+            let value = sources
+                .value(formula)
+                .into_iter()
+                .chain(sampled)
+                .reduce(f64::max);
+            let passes = |threshold| value.is_none_or(|value| value > threshold);
             column.threshold.filter(|_| applies).is_none_or(passes)
         })
     }
@@ -422,7 +437,18 @@ impl<'q> Walk<'q> {
             .map(|row| key(row).unwrap_or(f64::NEG_INFINITY))
             .collect();
         let mut places: Vec<usize> = (0..rows.len()).collect();
-        places.sort_by(|&a, &b| keys[b].total_cmp(&keys[a]));
+        let samples = |at: usize| {
+            if keys[at] > 0.0 {
+                0.0
+            } else {
+                rows[at].figures.of(Quantity::Samples).sum
+            }
+        };
+        places.sort_by(|&a, &b| {
+            keys[b]
+                .total_cmp(&keys[a])
+                .then(samples(b).total_cmp(&samples(a)))
+        });
         places
     }
 }

@@ -107,14 +107,19 @@ pub(super) struct Tally<'s, 'a> {
     cache: NodeCache<'a>,
     times: Vec<Times>,
     has_mpi_calls: bool,
+    is_timed: bool,
+    is_sampled: bool,
     /// The ranks that are known to have sent nothing here; in most rows, all.
     silent: usize,
 }
 
 impl<'s, 'a> Tally<'s, 'a> {
     pub(super) fn new(selection: &'s Selection<'a>) -> Self {
+        let (paths, known) = (&selection.paths, &selection.experiment.paths);
         Self {
             selection,
+            is_timed: paths.is_empty() || paths.iter().any(|&path| known.is_timed(path)),
+            is_sampled: selection.is_sampled(),
             figures: Figures::default(),
             cache: NodeCache::default(),
             times: Vec::new(),
@@ -125,21 +130,29 @@ impl<'s, 'a> Tally<'s, 'a> {
 
     pub(super) fn add(&mut self, rank: &'a Rank) {
         let (selection, figures) = (self.selection, &mut self.figures);
-        let (mut calls, mut sent) = (0.0, Sent::default());
+        let (mut calls, mut samples, mut sent) = (0.0, 0.0, Sent::default());
         self.times.clear();
         for thread in selection.threads(rank) {
             let nodes = self.cache.nodes(thread, &selection.paths);
             let sums = thread.sums(nodes, rank);
             self.times.push(selection.times(rank, thread, sums));
             calls += sums.calls;
+            samples += sums.samples;
             if self.has_mpi_calls {
                 sent.add(thread, nodes, selection.size_bin);
             }
         }
         // Time and calls are not recorded by message size.
-        if selection.size_bin.is_none() {
-            selection.add_times(rank, &self.times, figures);
-            figures.add(Calls, calls);
+        if selection.size_bin.is_none() && !(self.is_sampled && rank.sampling.is_none()) {
+            if self.is_timed {
+                selection.add_times(rank, &self.times, figures);
+            }
+            if !self.is_sampled {
+                figures.add(Calls, calls);
+            }
+            if rank.sampling.is_some() {
+                figures.add(Samples, samples);
+            }
         }
         match rank.counts_messages() {
             true if sent.is_empty() => self.silent += 1,
@@ -240,6 +253,15 @@ impl<'a> Selection<'a> {
         self.paths
             .iter()
             .map(|&path| self.experiment.paths.group(path))
+    }
+
+    /// Whether it is known from samples alone.
+    pub(crate) fn is_sampled(&self) -> bool {
+        !self.paths.is_empty()
+            && self
+                .paths
+                .iter()
+                .all(|&it| self.experiment.paths.is_sampled(it))
     }
 
     pub(crate) fn has_unrecorded_time(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Selection;
-use crate::experiment::{CallPaths, PathId, Source, by_host};
+use crate::experiment::{CallPaths, PathId, Source, by_host, is_same_function};
 use crate::query::{Dimension, SIZE_LABELS};
 
 pub(crate) struct Part<'a> {
@@ -180,12 +180,6 @@ fn caller(paths: &CallPaths, id: PathId, step: Step) -> Option<Cow<'_, str>> {
         .chain(regions.map(|id| (paths.name(id), source(id))))
         .nth(step.depth)?;
     Some(located(name, source))
-}
-
-fn is_same_function(symbol: &str, region: &str) -> bool {
-    symbol
-        .strip_suffix(region)
-        .is_some_and(|module| module.is_empty() || module.ends_with("::"))
 }
 
 fn located<'a>(name: &'a str, source: Option<&Source>) -> Cow<'a, str> {

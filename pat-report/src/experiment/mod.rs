@@ -5,6 +5,7 @@ mod counters;
 mod packed;
 mod paths;
 mod rank;
+mod samples;
 mod shape;
 mod symbols;
 mod thread;
@@ -21,7 +22,9 @@ pub use paths::Group;
 pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Source};
 pub use rank::Rank;
 pub(crate) use rank::{Launch, MpiUse};
+pub(crate) use samples::{Grafted, Recorded, SampledCode, is_same_function};
 pub(crate) use shape::Shape;
+pub(crate) use symbols::{Symbols, readable};
 pub(crate) use thread::{Sums, Thread};
 
 use crate::engine::KnownFigures;
@@ -40,6 +43,8 @@ pub struct Experiment {
     pub complete: bool,
     /// What a reader must know before trusting the figures.
     pub notes: Vec<String>,
+    /// The path of the first rank's program, if that was sampled.
+    pub(crate) executable: Option<PathBuf>,
     pub(crate) paths: CallPaths,
     pub(crate) counter_sets: Vec<CounterSet>,
     pub(crate) known_figures: KnownFigures,
@@ -87,6 +92,11 @@ impl Experiment {
     /// When the first rank started, in nanoseconds since 1970.
     pub(crate) fn start(&self) -> Option<u64> {
         self.ranks.iter().filter_map(|it| it.start_unix_nanos).min()
+    }
+
+    /// What a sample stands for; `None` if no rank was sampled.
+    pub(crate) fn sampling(&self) -> Option<&pat_format::samples::Sampling> {
+        self.ranks.iter().find_map(|rank| rank.sampling.as_deref())
     }
 
     /// Whether any rank put or fetched data one-sidedly.

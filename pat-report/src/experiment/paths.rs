@@ -1,13 +1,12 @@
 //! The union of all threads' call trees.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use pat_format::records::{Address, Module, Node, NodeKind};
 
-use super::symbols::{self, Code, Place};
-use super::{CallKind, Shape};
+use super::symbols::{Code, Place, Symbols};
+use super::{CallKind, SampledCode, Shape};
 
 /// Calls nested deeper than this are shown at this depth.
 const MAX_DEPTH: u32 = 200;
@@ -44,10 +43,11 @@ impl Group {
         }
     }
 
-    fn of(kind: NodeKind) -> Self {
+    pub(super) fn of(kind: NodeKind) -> Self {
         match kind {
             NodeKind::ROOT | NodeKind::USER => Self::User,
             NodeKind::MPI => Self::Mpi,
+            NodeKind::SAMPLED | NodeKind::SAMPLED_UNTIMED => Self::User,
             NodeKind::MPI_SYNC => Self::MpiSync,
             NodeKind::UNRECORDED => Self::Unrecorded,
             _ => Self::Etc,
@@ -86,6 +86,7 @@ impl Source {
 struct CallPath {
     parent: PathId,
     depth: u32,
+    kind: NodeKind,
     group: Group,
     name: String,
     annotation: Option<Source>,
@@ -103,15 +104,16 @@ pub(crate) struct CallPaths {
     places: OnceLock<Vec<Place>>,
     /// The functions that some rank stopped tracing.
     dropped: BTreeSet<usize>,
-    /// Files to try for symbols, besides those that the run used.
-    moved_modules: Vec<PathBuf>,
+    symbols: Symbols,
+    pub(crate) sampled: SampledCode,
 }
 
 impl CallPaths {
-    pub(crate) fn new(moved_modules: &[PathBuf]) -> Self {
+    pub(crate) fn new(symbols: Symbols, sampled: SampledCode) -> Self {
         let fixed = |group, name: &str| CallPath {
             parent: PathId::ROOT,
             depth: 0,
+            kind: NodeKind::ROOT,
             group,
             name: name.into(),
             annotation: None,
@@ -123,7 +125,8 @@ impl CallPaths {
                 fixed(Group::User, OUTSIDE_REGIONS),
                 fixed(Group::Overhead, "(measurement)"),
             ],
-            moved_modules: moved_modules.into(),
+            symbols,
+            sampled,
             ..Self::default()
         }
     }
@@ -192,6 +195,7 @@ impl CallPaths {
         CallPath {
             parent,
             depth: self.get(parent).depth + 1,
+            kind: node.kind,
             group,
             name: format!("{}{suffix}", node.name),
             annotation: (!source.file.is_empty()).then_some(source),
@@ -219,9 +223,7 @@ impl CallPaths {
     }
 
     fn place(&self, code: usize) -> &Place {
-        &self
-            .places
-            .get_or_init(|| symbols::resolve(&self.code, &self.moved_modules))[code]
+        &self.places.get_or_init(|| self.symbols.places(&self.code))[code]
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = PathId> + use<> {
@@ -238,6 +240,21 @@ impl CallPaths {
             Some(code) if path.name.is_empty() => &self.place(code).function,
             _ => &path.name,
         }
+    }
+
+    /// Whether it is known from samples alone, and so has no calls or counters.
+    pub(crate) fn is_sampled(&self, id: PathId) -> bool {
+        self.get(id).kind == NodeKind::SAMPLED || !self.is_timed(id)
+    }
+
+    pub(crate) fn has_sampled_lines(&self) -> bool {
+        self.all()
+            .any(|id| self.is_sampled(id) && self.source(id).is_some())
+    }
+
+    /// Whether it has a time of its own, measured or estimated.
+    pub(crate) fn is_timed(&self, id: PathId) -> bool {
+        self.get(id).kind != NodeKind::SAMPLED_UNTIMED
     }
 
     /// `None` unless it is an MPI call, or the wait before one.
@@ -274,6 +291,11 @@ impl CallPaths {
         path.annotation.as_ref().or_else(resolved)
     }
 
+    /// Looks up all addresses now, so that the experiment keeps their symbols.
+    pub(crate) fn save_symbols(&self) {
+        self.places.get_or_init(|| self.symbols.places(&self.code));
+    }
+
     /// Why some traced functions have no name; one line for each module.
     pub(crate) fn nameless_functions(&self) -> BTreeSet<&str> {
         let traced = self.paths.iter().filter(|path| path.name.is_empty());
@@ -281,6 +303,7 @@ impl CallPaths {
         places
             .filter(|place| !place.is_named)
             .filter_map(|place| place.problem.as_deref())
+            .chain(self.sampled.problems[0].iter().map(String::as_str))
             .collect()
     }
 
@@ -290,6 +313,12 @@ impl CallPaths {
         places
             .filter(|place| needs_lines || !place.is_named)
             .filter_map(|place| place.problem.as_deref())
+            .chain(
+                self.sampled.problems[..=usize::from(needs_lines)]
+                    .iter()
+                    .flatten()
+                    .map(String::as_str),
+            )
             .collect()
     }
 }

@@ -62,6 +62,7 @@ pub struct Rank {
     /// What it read for all ranks on these sockets.
     pub(crate) sockets: Box<[SocketCounts<'static>]>,
     pub(crate) overhead: Option<Overhead>,
+    pub(crate) sampling: Option<Arc<pat_format::samples::Sampling>>,
     pub(crate) notes: Arc<[String]>,
     /// By number, so the main thread comes first.
     pub(crate) threads: Box<[Thread]>,

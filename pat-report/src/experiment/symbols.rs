@@ -1,16 +1,20 @@
 //! Turns addresses into functions and lines.
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+mod file;
+mod names;
+mod saved;
 
-use addr2line::Loader;
-use object::{Object, ObjectSymbol, ReadCache};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use itertools::Itertools;
 use pat_format::records::Module;
 
 use super::Source;
+use file::SymbolFile;
+pub(crate) use names::readable;
+use saved::Saved;
 
 /// An instruction of a module.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -43,117 +47,112 @@ pub(super) struct Place {
     pub(super) problem: Option<String>,
 }
 
-pub(super) fn resolve(code: &[Code], moved: &[PathBuf]) -> Vec<Place> {
-    let mut modules = HashMap::new();
-    let places = code.iter().map(|code| {
-        let module = modules
-            .entry((&code.file, &code.build_id))
-            .or_insert_with(|| {
-                let found = moved
-                    .iter()
-                    .find_map(|file| Symbols::open(file, &code.build_id).ok());
-                found.map_or_else(|| Symbols::open(&code.file, &code.build_id), Ok)
-            });
-        let (function, source) = module
-            .as_ref()
-            .map_or((None, None), |it| it.find(code.offset));
-        let problem = match module {
-            Err(problem) => Some(*problem),
-            Ok(_) if function.is_none() => {
-                Some("is stripped, so some of its code shows as offsets")
-            }
-            Ok(_) if source.is_none() => Some("has no line numbers; build it with -g"),
-            Ok(_) => None,
-        };
-        let name = code.file.file_name().unwrap_or_default().display();
-        Place {
-            is_named: function.is_some(),
-            function: function.unwrap_or_else(|| format!("{name}+{:#x}", code.offset)),
-            source,
-            problem: problem.map(|problem| format!("{} {problem}.", code.file.display())),
-        }
-    });
-    places.collect()
+/// A function, which may have been inlined, and a line of it.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Frame {
+    pub(super) function: String,
+    pub(super) source: Option<Source>,
 }
 
-struct Symbols {
-    debug_info: Loader,
-    /// With their extents, so that a stripped function does not take its neighbour's name.
-    functions: Vec<(std::ops::Range<u64>, String)>,
+/// What is known of an instruction.
+#[derive(Clone, Default)]
+pub(super) struct Lookup {
+    /// Innermost first; the last is the function that the others were inlined into.
+    pub(super) frames: Vec<Frame>,
+    pub(super) problem: Option<String>,
+}
+
+/// Where symbols come from, besides the files that the run used.
+#[derive(Default)]
+pub(crate) struct Symbols {
+    /// The files of `-i`.
+    pub(crate) moved: Vec<PathBuf>,
+    /// The run's folder, which keeps what has been looked up.
+    pub(crate) folder: Option<PathBuf>,
+}
+
+impl Code {
+    pub(super) fn is_in(&self, module: &Module) -> bool {
+        self.file.as_os_str().as_bytes() == module.path
+    }
+
+    pub(super) fn is_in_system(&self) -> bool {
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"]
+            .iter()
+            .any(|it| self.file.starts_with(it))
+    }
+
+    pub(super) fn module_name(&self) -> std::borrow::Cow<'_, str> {
+        self.file.file_name().unwrap_or_default().to_string_lossy()
+    }
 }
 
 impl Symbols {
-    fn open(file: &Path, build_id: &[u8]) -> Result<Self, &'static str> {
-        const UNREADABLE: &str =
-            "cannot be read here, so its code shows as offsets; -i names a copy";
-        if !file.is_file() {
-            return Err(UNREADABLE);
-        }
-        let cache = ReadCache::new(File::open(file).map_err(|_| UNREADABLE)?);
-        let elf = object::File::parse(&cache).map_err(|_| UNREADABLE)?;
-        if build_id.is_empty() {
-            return Err(
-                "has no build id, so its code shows as offsets; link it with -Wl,--build-id",
-            );
-        }
-        if elf.build_id() != Ok(Some(build_id)) {
-            return Err("was rebuilt since the run, so its code shows as offsets");
-        }
-        let functions = elf
-            .symbols()
-            .chain(elf.dynamic_symbols())
-            .filter_map(|symbol| {
-                let extent = symbol.address()..symbol.address().checked_add(symbol.size())?;
-                (symbol.kind() == object::SymbolKind::Text && !extent.is_empty())
-                    .then_some((extent, symbol.name().ok()?.to_owned()))
-            });
-        let mut functions: Vec<_> = functions.collect();
-        functions.sort_by_key(|(extent, _)| extent.start);
-        let separate = debug_file(build_id);
-        let debug_info = Loader::new(if separate.is_file() { &separate } else { file });
-        Ok(Self {
-            debug_info: debug_info.map_err(|_| UNREADABLE)?,
-            functions,
-        })
+    pub(super) fn places(&self, code: &[Code]) -> Vec<Place> {
+        let lookups = code.iter().zip(self.look_up(code));
+        let places = lookups.map(|(code, Lookup { frames, problem })| {
+            let (function, source) = frames
+                .into_iter()
+                .next()
+                .map(|it| (it.function, it.source))
+                .unzip();
+            Place {
+                is_named: function.is_some(),
+                function: function
+                    .unwrap_or_else(|| format!("{}+{:#x}", code.module_name(), code.offset)),
+                source: source.flatten(),
+                problem,
+            }
+        });
+        places.collect()
     }
 
-    fn find(&self, offset: u64) -> (Option<String>, Option<Source>) {
-        let mut inlined = Vec::new();
-        if let Ok(mut frames) = self.debug_info.find_frames(offset) {
-            while let Ok(Some(frame)) = frames.next() {
-                let name = frame
-                    .function
-                    .and_then(|name| Some(name.demangle().ok()?.into_owned()));
-                let source = frame.location.and_then(|at| {
-                    Some(Source {
-                        file: at.file?.into(),
-                        line: at.line?,
-                    })
-                });
-                inlined.push((name, source));
+    pub(super) fn look_up(&self, code: &[Code]) -> Vec<Lookup> {
+        let mut saved = Saved::read(self.folder.as_deref());
+        let mut lookups = vec![Lookup::default(); code.len()];
+        let modules = (0..code.len()).into_group_map_by(|&it| (&code[it].file, &code[it].build_id));
+        for ((path, build_id), numbers) in modules {
+            let file = std::cell::LazyCell::new(|| {
+                let moved = self
+                    .moved
+                    .iter()
+                    .find_map(|file| SymbolFile::open(file, build_id).ok());
+                moved.map_or_else(|| SymbolFile::open(path, build_id), Ok)
+            });
+            for number in numbers {
+                let offset = code[number].offset;
+                let known = saved.get(build_id, offset);
+                // Debug information may have been installed since.
+                let frames = match known
+                    .filter(|it| has_line(it))
+                    .map_or_else(|| file.as_ref().map(|it| it.frames(offset)), Ok)
+                {
+                    Ok(frames) => Ok(saved.improve(build_id, offset, frames)),
+                    Err(problem) => saved.get(build_id, offset).ok_or(*problem),
+                };
+                let problem = match &frames {
+                    // It is the kernel's, and no file holds it.
+                    _ if path.ends_with("linux-vdso.so.1") => None,
+                    Err(problem) => Some(*problem),
+                    Ok(frames) if frames.is_empty() => {
+                        Some("is stripped, so some of its code shows as offsets")
+                    }
+                    Ok(frames) if !has_line(frames) => {
+                        Some("has no line numbers; build it with -g")
+                    }
+                    Ok(_) => None,
+                };
+                lookups[number] = Lookup {
+                    frames: frames.unwrap_or_default(),
+                    problem: problem.map(|problem| format!("{} {problem}.", path.display())),
+                };
             }
         }
-        let users = inlined
-            .iter()
-            .position(|(_, at)| at.as_ref().is_some_and(|at| !at.is_library()));
-        inlined.truncate(users.map_or(usize::MAX, |innermost| innermost + 1));
-        let (name, source) = inlined.pop().unwrap_or_default();
-        (name.or_else(|| self.symbol(offset)), source)
-    }
-
-    fn symbol(&self, offset: u64) -> Option<String> {
-        let after = self
-            .functions
-            .partition_point(|(extent, _)| extent.start <= offset);
-        let (extent, name) = self.functions[..after].last()?;
-        extent
-            .contains(&offset)
-            .then(|| addr2line::demangle_auto(name.into(), None).into_owned())
+        saved.write();
+        lookups
     }
 }
 
-/// Where distributions install the debug information of a stripped module.
-fn debug_file(build_id: &[u8]) -> PathBuf {
-    let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
-    Path::new("/usr/lib/debug/.build-id").join(format!("{}/{}.debug", &hex[..2], &hex[2..]))
+fn has_line(frames: &[Frame]) -> bool {
+    frames.first().is_some_and(|frame| frame.source.is_some())
 }

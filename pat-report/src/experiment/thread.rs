@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use pat_format::records::{CallSize, Cost, Messages, Overhead, Traffic, Work};
+use pat_format::records::{CallSize, Cost, Messages, NodeKind, Overhead, Traffic, Work};
 
 use super::packed::{Packed, Packer};
-use super::{PathId, Rank, Shape};
+use super::{Grafted, PathId, Rank, Shape};
 
 /// The numbers in an entry of messages: node, traffic and size bin, count, and bytes.
 const MESSAGE_WORDS: usize = 4;
@@ -17,6 +17,14 @@ pub(crate) struct Sums {
     /// The ticks that are the recorder's.
     pub(crate) overhead: f64,
     pub(crate) calls: f64,
+    pub(crate) samples: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sampled {
+    samples: u64,
+    /// The ticks that a sampled function is estimated to have; the root gives them up.
+    moved_ticks: f64,
 }
 
 /// Nodes are numbered as in the trace file; 0 is the root.
@@ -31,6 +39,8 @@ pub(crate) struct Thread {
     message_count: u32,
     total_ticks: f64,
     total: OnceLock<Sums>,
+    /// Empty if there are no samples. Otherwise it has the sampled nodes too, after the others.
+    sampled: Box<[Sampled]>,
     /// Empty if there are none.
     resumptions: Box<[u64]>,
     pub(crate) work: Box<[Work]>,
@@ -71,6 +81,7 @@ impl Thread {
                 .filter(|_| resumed)
                 .map(|it| it.resumptions)
                 .collect(),
+            sampled: Box::default(),
             work: read.work.into(),
             call_sizes: read.call_sizes.into(),
         }
@@ -82,7 +93,7 @@ impl Thread {
         records: &'a [T],
         node: fn(&T) -> u32,
     ) -> impl Iterator<Item = (PathId, &'a T)> {
-        let mut paths = vec![None; self.node_count as usize];
+        let mut paths = vec![None; self.nodes().end];
         for (path, node) in self.shape.paths().filter(|it| it.1 > 0) {
             paths[node] = Some(path);
         }
@@ -96,8 +107,50 @@ impl Thread {
         self.resumptions.get(node).is_some_and(|&count| count > 0)
     }
 
+    /// Takes on the sampled nodes of `tree`. They have no time yet.
+    pub(crate) fn add_samples(&mut self, tree: &Grafted) {
+        let nodes = tree.samples.iter().map(|&samples| Sampled {
+            samples,
+            moved_ticks: 0.0,
+        });
+        self.sampled = nodes.collect();
+    }
+
+    /// Moves time from the root to its sampled functions, but leaves it the recorder's `overhead`.
+    pub(crate) fn estimate_times(&mut self, tree: &Grafted, ticks_per_sample: f64, overhead: f64) {
+        let timed =
+            (0..tree.nodes.len()).filter(|&node| tree.nodes[node].kind == NodeKind::SAMPLED);
+        let samples: f64 = timed.clone().map(|node| self.samples(node)).sum();
+        let each = ticks_per_sample.min((self.ticks(0) - overhead) / samples);
+        for node in timed {
+            let ticks = (self.samples(node) * each).floor().min(self.ticks(0));
+            self.sampled[node].moved_ticks = ticks;
+            self.sampled[0].moved_ticks -= ticks;
+        }
+        if self.number > 0 {
+            self.total_ticks -= self.sampled[0].moved_ticks;
+        }
+    }
+
+    pub(crate) fn samples(&self, node: usize) -> f64 {
+        self.sampled.get(node).map_or(0.0, |it| it.samples as f64)
+    }
+
+    /// The number at `place`, which is one of the node's; a sampled node has none.
+    fn recorded(&self, node: usize, place: usize) -> u64 {
+        if node < self.node_count as usize {
+            self.packed.get(place)
+        } else {
+            0
+        }
+    }
+
+    fn measured_ticks(&self, node: usize) -> f64 {
+        self.recorded(node, 2 * node) as f64
+    }
+
     pub(crate) fn ticks(&self, node: usize) -> f64 {
-        self.packed.get(2 * node) as f64
+        self.measured_ticks(node) + self.sampled.get(node).map_or(0.0, |it| it.moved_ticks)
     }
 
     pub(crate) fn total_ticks(&self) -> f64 {
@@ -123,19 +176,20 @@ impl Thread {
             ticks: sums.ticks + self.ticks(node),
             overhead: sums.overhead + self.overhead_ticks(node, rank),
             calls: sums.calls + self.calls(node),
+            samples: sums.samples + self.samples(node),
         })
     }
 
     /// The nodes that count. A worker's root does not: it may as well be asleep outside regions.
     pub(crate) fn nodes(&self) -> std::ops::Range<usize> {
-        usize::from(self.number > 0)..self.node_count as usize
+        usize::from(self.number > 0)..self.sampled.len().max(self.node_count as usize)
     }
 
     pub(crate) fn calls(&self, node: usize) -> f64 {
         if self.shape.is_folded(node) {
             0.0
         } else {
-            self.packed.get(2 * node + 1) as f64
+            self.recorded(node, 2 * node + 1) as f64
         }
     }
 
@@ -184,7 +238,7 @@ impl Thread {
         let words = self.words as usize;
         let first = 2 * self.node_count as usize + node * words;
         (first..first + words)
-            .map(|it| self.packed.get(it))
+            .map(|it| self.recorded(node, it))
             .collect()
     }
 
@@ -201,7 +255,7 @@ impl Thread {
         // A folded recursion counts its calls in one node, and their outer cost lands there too. It
         // shows in that the parent is far too short to have made them.
         let recurses =
-            |entries: f64, parent| entries * cost.outside.ticks > 2.0 * self.ticks(parent);
+            |entries: f64, parent| entries * cost.outside.ticks > 2.0 * self.measured_ticks(parent);
         let inside = self.entries(node);
         let children = self.shape.children(node).map(|child| self.entries(child));
         let children: f64 = children.filter(|&it| !recurses(it, node)).sum();
@@ -217,7 +271,7 @@ impl Thread {
         let calls = if node == 0 {
             0
         } else {
-            self.packed.get(2 * node + 1)
+            self.recorded(node, 2 * node + 1)
         };
         calls as f64
             + self

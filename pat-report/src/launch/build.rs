@@ -7,14 +7,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{ArgGroup, Parser};
 use object_rewrite::Rewriter;
 
 use super::program::Program;
 use super::tracing::Tracing;
-use super::{LIBRARY, headers, sibling};
+use super::{LIBRARY, headers, options_file, sibling};
 use crate::command::{failure, tell_as};
+use crate::usage;
 
 /// The runtime reads its orders from a soname that starts with this word.
 const MARK: &str = "pat_build";
@@ -26,6 +27,7 @@ const MARK: &str = "pat_build";
 #[command(
     name = "pat_build",
     version,
+    args_override_self = true,
     group = ArgGroup::new("job").required(true).multiple(true),
     after_help = "Examples:
   pat_build -g mpi app && mpirun -n 8 ./app+pat
@@ -35,6 +37,12 @@ const MARK: &str = "pat_build";
 pub(super) struct Arguments {
     #[command(flatten)]
     tracing: Tracing,
+    /// Take options from a file, such as the build-options.apa that pat_report writes
+    #[arg(short = 'O', value_name = "FILE", group = "job")]
+    options_file: Option<PathBuf>,
+    /// Sample, as is the default
+    #[arg(short = 'S', hide = true)]
+    _sample: bool,
     /// Write this file [default: PROGRAM+pat, in the current folder]
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -57,12 +65,65 @@ pub(super) struct Arguments {
 
 /// Runs `pat_build` with the process's arguments.
 pub fn pat_build() -> ExitCode {
-    let arguments = Arguments::parse();
-    let result = match &arguments.program {
-        Some(program) => build(program, &arguments),
-        None => print_flags(&arguments),
-    };
+    let result =
+        with_options_file(Arguments::parse()).and_then(|arguments| match &arguments.program {
+            Some(program) => build(program, &arguments),
+            None if arguments.options_file.is_some() => {
+                Err(usage::error("name the program after the options"))
+            }
+            None => print_flags(&arguments),
+        });
     result.map_or_else(|error| failure("pat_build", &error), |()| ExitCode::SUCCESS)
+}
+
+/// The command line wins over the file.
+fn with_options_file(typed: Arguments) -> Result<Arguments> {
+    // CrayPat's `-O apa` asks for the sampled run that comes first.
+    let Some(file) = typed
+        .options_file
+        .as_ref()
+        .filter(|it| *it != Path::new("apa"))
+    else {
+        return Ok(typed);
+    };
+    let words = ["pat_build", "-O", "apa"]
+        .map(String::from)
+        .into_iter()
+        .chain(options_file::read(file)?);
+    let mut arguments = Arguments::try_parse_from(words).map_err(|error| {
+        let problem = error.to_string();
+        anyhow!(
+            "{}: {}",
+            file.display(),
+            problem.lines().next().unwrap_or_default()
+        )
+    })?;
+    arguments.tracing.add(typed.tracing);
+    arguments.force |= typed.force;
+    arguments.program = typed.program.or(arguments.program);
+    let program = arguments.program.as_deref();
+    arguments.output = typed
+        .output
+        .or(arguments.output)
+        .or(program.map(|it| named_after(it, "+apa")));
+    if let Some(program) = program
+        && !Program::read(program)?.is_instrumented
+        && arguments.tracing.drop_functions()
+    {
+        let cure = "compile it with -finstrument-functions to trace them";
+        tell_as(
+            "pat_build",
+            &format!("the functions of {program:?} are sampled, not traced; {cure}"),
+        );
+    }
+    Ok(arguments)
+}
+
+/// In the current folder.
+fn named_after(program: &Path, suffix: &str) -> PathBuf {
+    let mut name = program.file_name().unwrap_or_default().to_owned();
+    name.push(suffix);
+    name.into()
 }
 
 fn print_flags(arguments: &Arguments) -> Result<()> {
@@ -101,11 +162,10 @@ fn build(path: &Path, arguments: &Arguments) -> Result<()> {
     }
     let mut words = vec![MARK.to_owned()];
     words.extend(arguments.tracing.words(Some(&program))?);
-    let output = arguments.output.clone().unwrap_or_else(|| {
-        let mut name = path.file_name().unwrap_or_default().to_owned();
-        name.push("+pat");
-        name.into()
-    });
+    let output = arguments
+        .output
+        .clone()
+        .unwrap_or_else(|| named_after(path, "+pat"));
     let bytes = fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
     ensure!(
         !is_built(&bytes),

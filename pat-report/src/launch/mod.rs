@@ -2,6 +2,7 @@
 
 mod build;
 mod headers;
+mod options_file;
 mod program;
 mod report;
 mod run;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 pub use build::pat_build;
+pub(crate) use options_file::suggest_tracing;
 pub use run::pat_run;
 
 /// The runtime's shared library.

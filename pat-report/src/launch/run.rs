@@ -25,7 +25,7 @@ const RANK_VARIABLES: [&str; 5] = [
     "SLURM_PROCID",
 ];
 
-/// Measures an unmodified program: times and counts its MPI calls.
+/// Measures an unmodified program: times and counts its MPI calls, and samples the rest.
 ///
 /// Put it between the launcher and the program. The PAT_RT_* variables apply.
 #[derive(Parser)]

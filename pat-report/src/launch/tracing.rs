@@ -66,6 +66,19 @@ impl Tracing {
         Ok(words)
     }
 
+    pub(super) fn add(&mut self, more: Self) {
+        self.groups.extend(more.groups);
+        self.functions.extend(more.functions);
+        self.function_files.extend(more.function_files);
+        self.mpi |= more.mpi;
+        self.all_functions |= more.all_functions;
+    }
+
+    /// Forgets the functions of `-T`, and tells whether there were any.
+    pub(super) fn drop_functions(&mut self) -> bool {
+        !std::mem::take(&mut self.functions).is_empty()
+    }
+
     fn function_names(&self) -> Result<Vec<String>> {
         let mut lists = self.functions.clone();
         for file in &self.function_files {
@@ -132,6 +145,7 @@ fn spellings(symbol: &str) -> impl Iterator<Item = String> {
     let all = [
         Some(symbol.into()),
         Some(demangled),
+        Some(crate::experiment::readable(symbol)),
         without_parameters,
         fortran.map(String::from),
     ];

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use pat_format::counters::CounterSetup;
 use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
+use pat_format::samples::{Sampling, StackFrame};
 use pat_format::{ProcessId, Reader, Snapshot, slot};
 
 use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread};
@@ -24,6 +25,8 @@ pub(super) struct Candidate {
     pub(super) rank: Rank,
     /// The tree of each of the rank's threads.
     pub(super) trees: Box<[Arc<[Node<'static>]>]>,
+    /// The sampled stacks of each; empty if there are none at all.
+    pub(super) stacks: Box<[Vec<StackFrame>]>,
     pub(super) modules: Arc<[Module]>,
 }
 
@@ -43,6 +46,10 @@ impl Candidate {
 
     pub(super) fn has_regions(&self) -> bool {
         self.trees.iter().any(|tree| tree.len() > 1)
+    }
+
+    pub(super) fn has_samples(&self) -> bool {
+        !self.stacks.is_empty()
     }
 
     pub(super) fn is_from_mpi(&self) -> bool {
@@ -79,6 +86,7 @@ pub(super) struct Decoder {
     notes: HashSet<Arc<[String]>>,
     modules: Vec<Arc<[Module]>>,
     setups: Vec<Arc<CounterSetup>>,
+    samplings: Vec<Arc<Sampling>>,
     no_shape: Arc<Shape>,
     /// By the address of a tree. A tree that takes over an address only packs worse.
     packers: HashMap<usize, Packer>,
@@ -101,7 +109,13 @@ impl Decoder {
 
     fn compact(&mut self, mut snapshot: Snapshot, file: usize, file_is_damaged: bool) -> Candidate {
         let partners = partners(&snapshot);
-        let threads = timed_threads(&mut snapshot);
+        let mut threads = timed_threads(&mut snapshot);
+        let is_sampled = threads.values().any(|it| !it.stacks.is_empty());
+        let stacks = threads
+            .values_mut()
+            .filter(|_| is_sampled)
+            .map(|it| std::mem::take(&mut it.stacks))
+            .collect();
         let trees = threads
             .values()
             .map(|thread| thread.shape.clone())
@@ -152,6 +166,11 @@ impl Decoder {
             counter_set: None,
             sockets: snapshot.sockets.into(),
             overhead: snapshot.overhead,
+            // In a damaged snapshot, lost samples look like none.
+            sampling: snapshot
+                .sampling
+                .filter(|_| snapshot.whole)
+                .map(|it| share_recent(&mut self.samplings, it.into())),
             notes: share(&mut self.notes, snapshot.notes),
             threads,
             partners,
@@ -166,6 +185,7 @@ impl Decoder {
             file_is_damaged,
             rank,
             trees,
+            stacks,
             modules: share_recent(&mut self.modules, snapshot.modules.into()),
         }
     }

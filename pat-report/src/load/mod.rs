@@ -223,6 +223,9 @@ fn drop_bystanders(runs: &mut BTreeMap<String, Vec<Candidate>>) -> Vec<String> {
                 .iter()
                 .all(|process| process.rank.start_unix_nanos > Some(last_end))
         {
+            if run.iter().any(Candidate::has_samples) {
+                return true;
+            }
             late.push(key.clone());
         }
         !empty

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,7 +11,7 @@ use itertools::Itertools;
 use pat_format::records::Cause;
 
 use super::candidate::Candidate;
-use crate::experiment::{CallPaths, CounterSet, Experiment, Rank};
+use crate::experiment::{CallPaths, CounterSet, Experiment, Rank, Recorded, SampledCode, Symbols};
 use crate::words;
 
 /// `None` if no process has times. Every process has its `place`.
@@ -72,13 +74,22 @@ pub(super) fn assemble(
         .iter()
         .find(|input| files[first.file].starts_with(input))?
         .clone();
-    let (mut ranks, paths) = join_trees(processes, programs);
+    let executable = first
+        .modules
+        .first()
+        .map(|it| OsStr::from_bytes(&it.path).into());
+    let symbols = Symbols {
+        moved: programs.into(),
+        folder: files[first.file].parent().map(PathBuf::from),
+    };
+    let (mut ranks, paths) = join_trees(processes, symbols);
     let counter_sets = CounterSet::of(&mut ranks);
     notes.extend(super::notes::on_run(&ranks, size, &paths));
     let all_exited = ranks.iter().all(|rank| rank.cause == Some(Cause::Exit));
     let complete = ranks.len() == size as usize && all_exited && damaged.is_empty();
     Some(Experiment {
         source,
+        executable: executable.filter(|_| ranks[0].sampling.is_some()),
         run_key,
         size,
         ranks,
@@ -137,8 +148,17 @@ fn describe(process: &Candidate) -> Option<String> {
     })
 }
 
-fn join_trees(processes: Vec<Candidate>, programs: &[PathBuf]) -> (Vec<Rank>, CallPaths) {
-    let (mut paths, mut seen) = (CallPaths::new(programs), HashSet::new());
+fn join_trees(processes: Vec<Candidate>, symbols: Symbols) -> (Vec<Rank>, CallPaths) {
+    let threads = processes.iter().flat_map(|process| {
+        let threads = process.trees.iter().zip(&process.stacks);
+        threads.map(|(nodes, stacks)| Recorded {
+            nodes,
+            stacks,
+            modules: &process.modules,
+        })
+    });
+    let sampled = SampledCode::new(threads, &symbols);
+    let (mut paths, mut seen) = (CallPaths::new(symbols, sampled), HashSet::new());
     for Candidate { trees, modules, .. } in &processes {
         for tree in trees {
             if seen.insert((Arc::as_ptr(tree), Arc::as_ptr(modules))) {
@@ -147,24 +167,43 @@ fn join_trees(processes: Vec<Candidate>, programs: &[PathBuf]) -> (Vec<Rank>, Ca
         }
     }
     let mut shapes = HashMap::new();
-    let ranks = processes.into_iter().map(
-        |Candidate {
-             mut rank,
-             trees,
-             modules,
-             ..
-         }| {
-            for (thread, tree) in rank.threads.iter_mut().zip(trees) {
-                // The entry keeps both allocations alive, so that their addresses stay theirs.
-                let (shape, ..) = shapes
-                    .entry((Arc::as_ptr(&tree), Arc::as_ptr(&modules)))
-                    .or_insert_with(|| (paths.add(&tree, &modules), tree, modules.clone()));
-                thread.shape = shape.clone();
+    // Collecting reuses the memory of the processes.
+    let ranks = processes.into_iter().map(|process| {
+        let (mut rank, modules) = (process.rank, process.modules);
+        for (number, tree) in process.trees.into_iter().enumerate() {
+            let stacks = process.stacks.get(number).filter(|it| !it.is_empty());
+            if let Some(stacks) = stacks.filter(|_| rank.sampling.is_some()) {
+                let recorded = Recorded {
+                    nodes: &tree,
+                    stacks,
+                    modules: &modules,
+                };
+                add_samples(&mut rank, number, recorded, &mut paths);
+                continue;
             }
-            rank
-        },
-    );
+            // The entry keeps both allocations alive, so that their addresses stay theirs.
+            let (shape, ..) = shapes
+                .entry((Arc::as_ptr(&tree), Arc::as_ptr(&modules)))
+                .or_insert_with(|| (paths.add(&tree, &modules), tree, modules.clone()));
+            rank.threads[number].shape = shape.clone();
+        }
+        rank
+    });
     let mut ranks: Vec<Rank> = ranks.collect();
     ranks.shrink_to_fit();
+    if ranks.iter().any(|rank| rank.sampling.is_some()) {
+        paths.save_symbols();
+    }
     (ranks, paths)
+}
+
+/// Gives a thread its shape, with a node for each sampled line.
+fn add_samples(rank: &mut Rank, thread: usize, recorded: Recorded<'_>, paths: &mut CallPaths) {
+    let by_time = rank.sampling.as_ref().filter(|it| it.event.is_none());
+    let ticks_per_sample = by_time.map(|it| it.period as f64 * 1e-9 / rank.seconds_per_tick);
+    let tree = paths.sampled.graft(recorded, ticks_per_sample.is_some());
+    rank.threads[thread].shape = paths.add(&tree.nodes, recorded.modules);
+    rank.threads[thread].add_samples(&tree);
+    let overhead = rank.threads[thread].overhead_ticks(0, rank);
+    rank.threads[thread].estimate_times(&tree, ticks_per_sample.unwrap_or(0.0), overhead);
 }

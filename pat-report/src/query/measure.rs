@@ -18,6 +18,7 @@ pub(crate) enum Quantity {
     RawTime,
     Overhead,
     Calls,
+    Samples,
     ProcessTime,
     PeakMemory,
     SentMessages,
@@ -115,6 +116,11 @@ pub(crate) static MEASURES: &[Measure] = &[
     measure("imb_ti%", "imb_pct",          "Imb.\nTime%",         PERCENT, ImbalancePercent(Time)),
     measure("tr",      "calls",            "Calls",               COUNT,   Amount(Calls)),
     measure("ti/tr",   "time_per_call",    "Time\nper Call",      Style::FINE_SECONDS, Ratio(Time, Calls, 1.0)),
+    measure("sa%",     "samples_pct",      "Samp%",               PERCENT, Share(Samples)),
+    measure("sa",      "samples",          "Samp",                COUNT,   Amount(Samples)),
+    measure("in_sa",   "inclusive_samples", "Incl.\nSamp",        COUNT,   Inclusive(Samples)),
+    measure("imb_sa",  "imb_samples",      "Imb.\nSamp",          COUNT,   Imbalance(Samples)),
+    measure("imb_sa%", "imb_samples_pct",  "Imb.\nSamp%",         PERCENT, ImbalancePercent(Samples)),
     measure("ov",      "overhead",         "Overhead",            SECONDS, Amount(Overhead)),
     measure("ov%",     "overhead_pct",     "Overhead\n: Time",    PERCENT, Ratio(Overhead, RawTime, 100.0)),
     measure("Mc",      "msgs",             "MPI Msg\nCount",      COUNT,   Amount(Messages)),
@@ -164,7 +170,8 @@ pub(super) fn find(word: &str) -> Result<&'static Measure> {
     let short = word
         .to_ascii_lowercase()
         .replace("time", "ti")
-        .replace("traces", "tr");
+        .replace("traces", "tr")
+        .replace("samples", "sa");
     let is_meant =
         |it: &&Measure| it.code.eq_ignore_ascii_case(&short) || it.key.eq_ignore_ascii_case(word);
     let names = MEASURES.iter().flat_map(|it| [it.code, it.key]);

@@ -211,6 +211,12 @@ impl Query {
         Ok(())
     }
 
+    /// Adds the columns of samples to a table of times.
+    pub(crate) fn add_samples(&mut self) -> Result<()> {
+        self.columns.extend(measure::parse("sa%")?);
+        self.add_data("sa,imb_sa,imb_sa%")
+    }
+
     /// Keeps only the thresholds that hide rows of zeros, as `Mc@` does.
     pub(crate) fn drop_thresholds(&mut self) {
         for column in &mut self.columns {

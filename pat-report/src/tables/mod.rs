@@ -164,6 +164,7 @@ impl Choice {
         let has_messages = experiment.why_no_messages().is_none();
         let tables = [
             ("profile", true),
+            ("samp_profile+src", experiment.paths.has_sampled_lines()),
             (
                 "profile+hwpc",
                 request

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::engine;
 use crate::experiment::Experiment;
-use crate::query::{Formula, Pick, Query};
+use crate::query::{Formula, Pick, Quantity, Query};
 use crate::request::Request;
 use crate::settings::Settings;
 use crate::table::Table;
@@ -71,6 +71,7 @@ impl Standard {
 }
 
 const PROFILE: &str = "ti%@0.95,ti,imb_ti,imb_ti%,tr";
+const SAMPLES: &str = "sa%@0.95,sa,imb_sa,imb_sa%";
 const TIMES: &str = "ti%@0.95,ti,tr";
 const BALANCE: &str = "ti%@0.95,cum_ti%,ti,tr";
 const EVERYTHING: &str = "imb_ti,imb_ti%,tr,sc,sm,cc,cm,oc,put,get,ov,ov%,P";
@@ -86,6 +87,8 @@ pub(super) static TABLES: &[Standard] = &[
     table("profile_max", "Profile of maximum function times", "ti%@0.95,ti,imb_ti,imb_ti%", "fu,pe=[max,min]").set("aggr_fu=max").without_total(),
     table("profile_pe.th", "Profile by Function Group and Function, PE and Thread", PROFILE, "gr,fu,pe=[mmm],th"),
     table("profile_th_pe", "Profile by Function Group and Function, Thread and PE", PROFILE, "gr,fu,th,pe=[mmm]"),
+    table("samp_profile", "Samples by Function", SAMPLES, "gr,fu,pe=HIDE"),
+    table("samp_profile+src", "Samples by Group, Function, and Line", SAMPLES, "gr,fu,so,li,pe=HIDE"),
     table("hwpc", "Program HW Performance Counter Data", "ti,P", "pe=HIDE"),
     table("overhead", "Cost of Measuring, by Function", "ov@,ov%,ti,tr,ti/tr", "fu,pe=HIDE"),
     table("load_balance", "Load Balance across PEs by Function, with Sent Message Stats", "ti%@0.95,cum_ti%,ti,tr,sc,sm,sz", "gr,fu,pe=[mmm]").data(EVERYTHING).then("load_balance_group"),
@@ -145,8 +148,14 @@ impl Standard {
     }
 
     pub(super) fn make(&self, request: &Request) -> Result<Table> {
-        let query = self.query(request)?;
+        let mut query = self.query(request)?;
         let runs = request.runs()?;
+        if runs[0].sampling().is_some()
+            && request.columns.is_none()
+            && [PROFILE, TIMES].contains(&self.columns)
+        {
+            query.add_samples()?;
+        }
         let reasons: Option<Vec<String>> = runs.iter().map(|run| why_empty(run, &query)).collect();
         let mut table = match reasons {
             Some(reasons) => Table {
@@ -216,6 +225,9 @@ fn why_empty(experiment: &Experiment, query: &Query) -> Option<String> {
         experiment.why_no_counters()
     } else if query.columns[0].measure.formula.quantity().is_traffic() {
         experiment.why_no_messages().map(String::from)
+    } else if query.columns[0].measure.formula.quantity() == Quantity::Samples {
+        let cure = "Nothing was sampled. Run with pat_run, or with PAT_RT_EXPERIMENT=samp_cs_time.";
+        experiment.sampling().is_none().then(|| cure.into())
     } else {
         None
     }

@@ -18,6 +18,7 @@ mod cause;
 mod derive;
 mod host;
 mod kernel;
+mod overflow;
 mod plan;
 mod resolve;
 mod socket;
@@ -29,6 +30,8 @@ mod thread;
 
 #[cfg(feature = "derive")]
 pub use derive::{Block, Evaluator, Line, Sums, standalone::Formula};
+pub use kernel::Alarm;
+pub use overflow::OverflowEvent;
 pub use plan::Plan;
 pub use socket::SocketCounters;
 pub use thread::ThreadCounters;

@@ -66,6 +66,10 @@ impl Kind {
     pub const SOCKET: Self = Self(17);
     /// A thread's number, then a list of [`CallSize`](crate::records::CallSize).
     pub const CALL_SIZES: Self = Self(30);
+    /// One [`Sampling`](crate::samples::Sampling).
+    pub const SAMPLING: Self = Self(20);
+    /// A thread's number, then a list of [`StackFrame`](crate::samples::StackFrame).
+    pub const SAMPLES: Self = Self(21);
 }
 
 /// Why nothing could be read from a file.

@@ -11,6 +11,7 @@ mod frame;
 pub mod limits;
 mod read;
 pub mod records;
+pub mod samples;
 pub mod slot;
 mod snapshot;
 mod write;

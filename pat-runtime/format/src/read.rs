@@ -85,12 +85,14 @@ impl Reader {
             Kind::COUNTER_SETUP => snapshot.counters = Some(decode(payload)?),
             Kind::OVERHEAD => snapshot.overhead = Some(decode(payload)?),
             Kind::SOCKET => snapshot.sockets.push(decode(payload)?),
+            Kind::SAMPLING => snapshot.sampling = Some(decode(payload)?),
             Kind::MODULES => snapshot.modules = decode_list(payload)?,
             Kind::NOTES => snapshot.notes = decode_list(payload)?,
             Kind::END => assembly.end = Some(decode(payload)?),
             Kind::SHAPE
             | Kind::FIGURES
             | Kind::COUNTS
+            | Kind::SAMPLES
             | Kind::MESSAGES
             | Kind::PARTNERS
             | Kind::CALL_SIZES
@@ -108,6 +110,7 @@ impl Reader {
             Kind::SHAPE => to.shape = self.shape(payload)?,
             Kind::FIGURES => (to.activity, to.figures) = (decode(payload)?, decode_list(payload)?),
             Kind::COUNTS => to.counts = decode_list(payload)?,
+            Kind::SAMPLES => to.stacks = decode_list(payload)?,
             Kind::MESSAGES => to.messages = decode_list(payload)?,
             Kind::PARTNERS => to.partners = decode_list(payload)?,
             Kind::CALL_SIZES => to.call_sizes = decode_list(payload)?,

@@ -137,6 +137,10 @@ impl NodeKind {
     /// A compiler-instrumented function whose later calls were not recorded, since it was short and
     /// frequent. Its figures are partial, and belong with its caller's.
     pub const DROPPED: Self = Self(6);
+    /// A sampled line, whose time is estimated from its samples. Readers make these; no file has one.
+    pub const SAMPLED: Self = Self(7);
+    /// As [`SAMPLED`](Self::SAMPLED), but its time is a traced region's, or is not known.
+    pub const SAMPLED_UNTIMED: Self = Self(20);
 }
 
 /// One call path of a thread. Its number is its place in the list.

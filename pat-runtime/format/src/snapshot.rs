@@ -8,6 +8,7 @@ use crate::records::{
     Activity, CallSize, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner,
     Process, Rank, Usage, Work,
 };
+use crate::samples::{Sampling, StackFrame};
 use crate::{Kind, ProcessId, Writer};
 
 /// The state of one process at one time. Any part may be absent if the file is damaged.
@@ -37,6 +38,8 @@ pub struct Snapshot {
     pub sockets: Vec<SocketCounts<'static>>,
     /// The recorder's own cost, which the figures still include.
     pub overhead: Option<Overhead>,
+    /// The meaning of its samples, if it was sampled.
+    pub sampling: Option<Sampling>,
     /// The modules that addresses refer to.
     pub modules: Vec<Module>,
     /// What went wrong while it was recorded.
@@ -68,6 +71,8 @@ pub struct Thread {
     pub work: Vec<Work>,
     /// The calls that declared it, by node and size.
     pub call_sizes: Vec<CallSize>,
+    /// Sampled call stacks, callers first.
+    pub stacks: Vec<StackFrame>,
 }
 
 impl Snapshot {
@@ -86,6 +91,7 @@ impl Snapshot {
         optional(&mut writer, Kind::MPI, &self.mpi);
         optional(&mut writer, Kind::COUNTER_SETUP, &self.counters);
         optional(&mut writer, Kind::OVERHEAD, &self.overhead);
+        optional(&mut writer, Kind::SAMPLING, &self.sampling);
         for socket in &self.sockets {
             writer.record(Kind::SOCKET, socket);
         }
@@ -102,6 +108,7 @@ impl Snapshot {
             writer.thread_list(Kind::PARTNERS, number, &thread.partners);
             writer.thread_list(Kind::WORK, number, &thread.work);
             writer.thread_list(Kind::CALL_SIZES, number, &thread.call_sizes);
+            writer.thread_list(Kind::SAMPLES, number, &thread.stacks);
         }
         if let Some(cause) = self.cause {
             writer.finish(cause);
@@ -128,8 +135,12 @@ impl Snapshot {
             });
             let work_fits = thread.work.iter().all(|work| known(work.node));
             let sizes_fit = thread.call_sizes.iter().all(|size| known(size.node));
+            let stacks_fit = (0..).zip(&thread.stacks).all(|(number, frame)| {
+                known(frame.node) && frame.caller.is_none_or(|caller| caller < number)
+            });
             consistent &= keep_if(figures_fit, &mut thread.figures)
                 & keep_if(sizes_fit, &mut thread.call_sizes)
+                & keep_if(stacks_fit, &mut thread.stacks)
                 & keep_if(counts_fit, &mut thread.counts)
                 & keep_if(messages_fit, &mut thread.messages)
                 & keep_if(work_fits, &mut thread.work);

@@ -32,7 +32,7 @@ impl Arena {
         Some(unsafe { slice::from_raw_parts_mut(room.as_mut_ptr().cast(), len) })
     }
 
-    fn reserve<T>(&mut self, len: usize) -> Option<&'static mut [MaybeUninit<T>]> {
+    pub(crate) fn reserve<T>(&mut self, len: usize) -> Option<&'static mut [MaybeUninit<T>]> {
         let bytes = size_of::<T>().checked_mul(len)?;
         if self.free.len() < bytes + align_of::<T>() {
             self.chunk_bytes = (2 * self.chunk_bytes).clamp(FIRST_CHUNK_BYTES, LARGEST_CHUNK_BYTES);

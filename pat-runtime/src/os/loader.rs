@@ -88,6 +88,7 @@ pub(crate) struct Object {
     segments: Vec<(Range<usize>, u32)>,
     /// What the loader made read-only after relocating it.
     relro: Range<usize>,
+    unwind_tables: Option<[Range<usize>; 2]>,
     /// Tags and values.
     pub(super) dynamic: Vec<[usize; 2]>,
 }
@@ -150,6 +151,17 @@ impl Object {
     pub(crate) fn span(&self) -> Range<usize> {
         let ends = self.segments.first().zip(self.segments.last());
         ends.map_or(0..0, |((first, _), (last, _))| first.start..last.end)
+    }
+
+    /// Its executable segments.
+    pub(crate) fn code(&self) -> impl Iterator<Item = Range<usize>> {
+        let code = self.segments.iter().filter(|it| it.1 & libc::PF_X != 0);
+        code.map(|(range, _)| range.clone())
+    }
+
+    /// Where `.eh_frame_hdr` is, and from `.eh_frame` to the end of its segment.
+    pub(crate) fn unwind_tables(&self) -> Option<[Range<usize>; 2]> {
+        self.unwind_tables.clone()
     }
 
     /// The `PROT_*` flags of the page that holds `address`.
@@ -220,6 +232,11 @@ impl Object {
         };
         let build_id = of_type(libc::PT_NOTE)
             .find_map(|(range, header)| build_id(bytes(range)?, header.p_align.max(4) as usize));
+        let unwind_tables = of_type(libc::PT_GNU_EH_FRAME).find_map(|(index, _)| {
+            let start = eh_frame_start(bytes(index.clone())?)?;
+            let (segment, _) = segments.iter().find(|it| it.0.contains(&start))?;
+            Some([index, start..segment.end])
+        });
         let dynamic = of_type(libc::PT_DYNAMIC).find_map(|(range, _)| bytes(range));
         let entries = dynamic.unwrap_or_default().as_chunks().0.as_chunks().0;
         let entries = entries
@@ -232,10 +249,38 @@ impl Object {
             relro: of_type(libc::PT_GNU_RELRO)
                 .next()
                 .map_or(0..0, |(range, _)| range),
+            unwind_tables,
             dynamic: entries.take_while(|&[tag, _]| tag != 0).collect(),
             segments,
         }
     }
+}
+
+/// `.eh_frame_hdr` is a version, three encodings and a pointer. All linkers make that one a 32-bit
+/// distance from itself.
+fn eh_frame_start(index: &[u8]) -> Option<usize> {
+    const PCREL_SDATA4: u8 = 0x1b;
+    let [1, PCREL_SDATA4, _, _, pointer @ ..] = index else {
+        return None;
+    };
+    let distance = i32::from_ne_bytes(*pointer.first_chunk()?);
+    pointer
+        .as_ptr()
+        .addr()
+        .checked_add_signed(distance as isize)
+}
+
+/// How often an object has been loaded or unloaded.
+pub(crate) fn changes() -> u64 {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `sum` is the number below.
+        unsafe { *sum.cast::<u64>() = (*info).dlpi_adds.wrapping_add((*info).dlpi_subs) };
+        1
+    }
+    let mut sum = 0_u64;
+    // SAFETY: `visit` uses the pointer only during the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut sum).cast()) };
+    sum
 }
 
 /// An ELF note is three words (the name's size, the value's size, the type), a name and a value.

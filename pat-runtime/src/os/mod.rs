@@ -11,6 +11,8 @@ pub(crate) mod files;
 pub(crate) mod loader;
 pub(crate) mod procfs;
 pub(crate) mod signals;
+pub(crate) mod stack;
+pub(crate) mod timer;
 pub(crate) mod usage;
 
 use std::ffi::{c_int, c_void};
@@ -53,6 +55,17 @@ impl ThreadEndHook {
 pub(crate) fn run_in_forked_children(hook: extern "C" fn()) {
     // SAFETY: the runtime's code is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+}
+
+pub(crate) fn run_around_forks(before: extern "C" fn(), after: extern "C" fn()) {
+    // SAFETY: the runtime's code is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+}
+
+/// Tells threads apart without thread-local storage, which a signal handler may not look up.
+pub(crate) fn this_thread() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// Whether the program is setuid or the like, so that its environment is not to be trusted.

@@ -12,7 +12,7 @@ impl BlockedSignals {
         unsafe {
             let (mut all, mut before) = mem::zeroed();
             libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            set_mask(libc::SIG_SETMASK, &all, &mut before);
             Self(before)
         }
     }
@@ -20,9 +20,41 @@ impl BlockedSignals {
 
 impl Drop for BlockedSignals {
     fn drop(&mut self) {
-        // SAFETY: the set came from `pthread_sigmask`.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+        set_mask(libc::SIG_SETMASK, &self.0, &mut only(None));
     }
+}
+
+/// Blocks or unblocks one signal on this thread, and tells whether it was blocked.
+pub(crate) fn set_blocked(signal: c_int, is_blocked: bool) -> bool {
+    let how = if is_blocked {
+        libc::SIG_BLOCK
+    } else {
+        libc::SIG_UNBLOCK
+    };
+    let mut before = only(None);
+    set_mask(how, &only(Some(signal)), &mut before);
+    contains(&before, signal)
+}
+
+pub(crate) fn contains(set: &libc::sigset_t, signal: c_int) -> bool {
+    // SAFETY: the set is valid to read.
+    unsafe { libc::sigismember(set, signal) == 1 }
+}
+
+fn only(signal: Option<c_int>) -> libc::sigset_t {
+    // SAFETY: zero is the empty set, and it is valid to write.
+    unsafe {
+        let mut set = mem::zeroed();
+        signal.map(|signal| libc::sigaddset(&mut set, signal));
+        set
+    }
+}
+
+/// Not `pthread_sigmask`, which the sampler wraps.
+fn set_mask(how: c_int, set: &libc::sigset_t, before: &mut libc::sigset_t) {
+    const KERNEL_SET_BYTES: usize = 8;
+    // SAFETY: the C library's sets begin with the kernel's.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, set, before, KERNEL_SET_BYTES) };
 }
 
 /// Runs `write`, and discards the signals that a closed pipe or a limit on file size raises in it,
@@ -49,7 +81,7 @@ fn is_pending(signal: c_int) -> bool {
     unsafe {
         let mut pending = mem::zeroed();
         libc::sigpending(&mut pending);
-        libc::sigismember(&pending, signal) == 1
+        contains(&pending, signal)
     }
 }
 

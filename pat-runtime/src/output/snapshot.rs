@@ -43,6 +43,9 @@ pub(super) fn write(
     if let Some(overhead) = &session.overhead {
         writer.record(Kind::OVERHEAD, overhead);
     }
+    if let Some(sampler) = &session.sampler {
+        writer.record(Kind::SAMPLING, &sampler.description);
+    }
     let now = clock.instant();
     writer.record(
         Kind::CLOCK,
@@ -76,7 +79,8 @@ fn write_tree(
         return;
     };
     let running_in = |node: &Node| running.as_ref().filter(|it| it.node.number == node.number);
-    // Taken after `innermost`, so it is among them. Later nodes wait for the next snapshot.
+    let stacks = tree.sampler.get().map(|sampler| sampler.frames());
+    // Taken after `innermost` and `stacks`, so it has theirs. Later nodes wait for the next snapshot.
     let nodes = tree.nodes.iter();
     let is_open = scratch.zeroed(innermost.number as usize + 1);
     for node in innermost.path() {
@@ -130,6 +134,7 @@ fn write_tree(
     });
     writer.thread_list(Kind::CALL_SIZES, tree.number, sizes);
     writer.thread_list(Kind::WORK, tree.number, nodes.filter_map(work));
+    writer.thread_list(Kind::SAMPLES, tree.number, stacks.into_iter().flatten());
     let partners = tree.partners.iter().map(|partner| records::Partner {
         rank: partner.rank,
         traffic: partner.traffic,

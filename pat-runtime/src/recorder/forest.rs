@@ -126,6 +126,7 @@ impl Forest {
             nodes: List::new(),
             partners: List::new(),
             sizes: List::new(),
+            sampler: Link::empty(),
             counters: SharedCounters::new(&mut arena, words)?,
         };
         Cursor::new(self.trees.push(&mut arena, tree)?, arena)

@@ -216,15 +216,34 @@ impl Local {
             Role::Follower(leader) => State::Following(leader, (leader.thread)()),
             Role::Recorder(session) => {
                 session.notice_probe();
-                if lend(&self.general, |_| ()).is_none() {
-                    self.claim_tree(&session.forest);
-                    session.watch_thread_end();
-                }
+                self.join(session);
                 State::Recording(&session.forest)
             }
         });
         self.state.set(state);
         self.choose_slot();
+    }
+
+    /// Gives the thread a tree if it has none, and has it sampled. It must have made no probe yet.
+    pub(crate) fn join(&self, session: &'static run::Session) {
+        if lend(&self.general, |_| ()).is_none() {
+            self.claim_tree(&session.forest);
+            session.watch_thread_end();
+        }
+        lend(&self.general, |cursor| {
+            crate::sampler::begin_thread(session, cursor.tree())
+        });
+    }
+
+    /// Whether no probe has run on this thread.
+    pub(crate) fn is_new(&self) -> bool {
+        matches!(self.state.get(), State::New)
+    }
+
+    /// Whether the program's own code runs now, rather than MPI's or the runtime's.
+    pub(crate) fn is_in_the_program(&self) -> bool {
+        let kind = self.with_cursor(|cursor| cursor.current().site.kind());
+        !matches!(self.state.get(), State::Off) && kind != Some(pat_format::records::NodeKind::MPI)
     }
 
     /// Starts this thread's time, ahead of its first probe.

@@ -61,6 +61,9 @@ impl Local {
             cursor.heed(&forest.switches, forest.clock.now(), |it| {
                 it.pause.is_thread_off = change.map_or(was_off, |is_on| !is_on)
             });
+            if let Some(sampler) = cursor.tree().sampler.get() {
+                sampler.set_paused(cursor.pause.is_thread_off);
+            }
             was_off
         });
         was_off == Some(false)

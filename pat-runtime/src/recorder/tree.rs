@@ -130,6 +130,7 @@ pub(crate) struct Tree {
     pub(crate) partners: List<Partner>,
     pub(crate) sizes: List<Size>,
     pub(crate) counters: SharedCounters,
+    pub(crate) sampler: Link<crate::sampler::ThreadSampler>,
 }
 
 /// The innermost open node of a tree, with the stretch that is running counted in.

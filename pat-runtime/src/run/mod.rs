@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use session::Session;
+pub(crate) use termination::real_sigaction;
 
 use crate::os::{self, loader::Object};
 use crate::recorder::Local;
@@ -51,7 +52,7 @@ pub(crate) fn session() -> Option<&'static Session> {
 }
 
 /// A child of `vfork` or a raw `clone` runs no fork handlers, and so still sees its parent's session.
-fn own_session() -> Option<&'static Session> {
+pub(crate) fn own_session() -> Option<&'static Session> {
     session().filter(|it| it.process.pid == std::process::id())
 }
 
@@ -72,6 +73,7 @@ fn start(local: &Local) -> Role {
     // Threads, hooks and the leader keep pointers into this object.
     Object::containing((&raw const ROLE).addr()).inspect(Object::keep_loaded);
     termination::find_the_real_functions();
+    crate::sampler::find_the_real_functions();
 
     if let Some(leader) = crate::leader::find() {
         (leader.join)();
@@ -90,11 +92,18 @@ extern "C" fn at_start() {
     Local::with(|local| local.unrecorded(crate::mpi::hide_wrappers_without_a_function));
     // What `pat_run` itself started is measured even if no probe ever runs. Its children, such as
     // the commands of a script, are measured from their first probe.
-    if let Role::Recorder(session) = role()
-        && settings::get().launch.is_chosen
-    {
-        Local::with(|local| local.unrecorded(|| session.activate()));
-    }
+    let Role::Recorder(session) = role() else {
+        return;
+    };
+    let is_chosen = settings::get().launch.is_chosen;
+    Local::with(|local| {
+        if is_chosen {
+            local.unrecorded(|| session.activate());
+        }
+        if local.is_new() && (is_chosen || is_annotated()) {
+            local.unrecorded(|| local.join(session));
+        }
+    });
 }
 
 extern "C" fn at_exit() {
@@ -124,6 +133,7 @@ extern "C" fn in_forked_child() {
     IS_FORKED_CHILD.store(true, Ordering::Relaxed);
     Local::with(Local::switch_off);
     termination::stand_down();
+    crate::sampler::stand_down();
 }
 
 #[used]

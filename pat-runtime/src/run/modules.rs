@@ -19,17 +19,21 @@ pub(crate) fn locate(address: usize) -> Option<Address> {
         return None;
     }
     let object = Object::containing(address)?;
+    Some(Address {
+        module: number(&object),
+        offset: (address - object.bias) as u64,
+    })
+}
+
+/// The object's place in the list of modules.
+pub(crate) fn number(object: &Object) -> u32 {
     let path = match object.path.as_bytes() {
         b"" => std::env::current_exe(),
         path => std::path::absolute(std::ffi::OsStr::from_bytes(path)),
     };
-    let path = path.unwrap_or_default().into_os_string().into_vec();
     let module = MODULES.insert(Module {
-        path,
-        build_id: object.build_id,
+        path: path.unwrap_or_default().into_os_string().into_vec(),
+        build_id: object.build_id.clone(),
     });
-    Some(Address {
-        module: module as u32,
-        offset: (address - object.bias) as u64,
-    })
+    module as u32
 }

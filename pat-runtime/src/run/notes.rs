@@ -41,9 +41,12 @@ pub(crate) fn keep(text: String) {
 pub(crate) enum Mishap {
     OutOfMemory,
     CountersUnreadable,
+    ThreadNotSampled,
+    SamplingSignalTaken,
+    TooManyStacks,
 }
 
-static MISHAPS: [(&str, AtomicBool, AtomicBool); 2] = [
+static MISHAPS: [(&str, AtomicBool, AtomicBool); 5] = [
     mishap(
         "some calls are missing, and their time is their callers': memory ran out, or a thread had \
          over 4 million regions open",
@@ -51,6 +54,17 @@ static MISHAPS: [(&str, AtomicBool, AtomicBool); 2] = [
     mishap(
         "a thread's counters are missing: they could no longer be read, as happens when a program \
          closes descriptors that it did not open",
+    ),
+    mishap(
+        "a thread's samples are missing: its counter or timer could not be started, or the program \
+         closed its descriptor; check `ulimit -n` and `ulimit -i`",
+    ),
+    mishap(
+        "sampling stopped, since the program itself uses SIGURG; later time is in no sampled function",
+    ),
+    mishap(
+        "some samples lack their callers or function, since a thread had too many distinct stacks; \
+         lower PAT_RT_CALLSTACK",
     ),
 ];
 

@@ -14,6 +14,7 @@ use crate::memory::Link;
 use crate::os::{KeepErrno, ThreadEndHook, clock::Clock, usage::UsageMeter};
 use crate::output::{Destination, Flusher};
 use crate::recorder::{Forest, Local, overhead};
+use crate::sampler::{self, Sampler};
 
 pub(crate) struct Session {
     pub(crate) id: ProcessId,
@@ -24,6 +25,7 @@ pub(crate) struct Session {
     pub(crate) plan: Option<&'static Plan>,
     pub(crate) sockets: Link<SocketCounters>,
     pub(crate) overhead: Option<Overhead>,
+    pub(crate) sampler: Option<Sampler>,
     pub(crate) mpi: Link<Mpi<'static>>,
     /// The tick at which the program last ended MPI or a session; 0 while it uses MPI.
     pub(crate) finalized_at: AtomicU64,
@@ -50,6 +52,7 @@ impl Session {
         let forest = Forest::new(settings.clock.unwrap_or_else(Clock::best), plan);
         let overhead = overhead::measure(&forest);
         let process = process::describe();
+        let sampler = settings.sampling.as_ref().and_then(Sampler::new);
         local.claim_tree(&forest);
         let session = &*Box::leak(Box::new(Self {
             id: ProcessId(super::random_id()),
@@ -60,6 +63,7 @@ impl Session {
             plan,
             sockets: Link::empty(),
             overhead,
+            sampler,
             mpi: Link::empty(),
             finalized_at: AtomicU64::new(0),
             destination: Link::empty(),
@@ -151,9 +155,11 @@ impl Session {
     }
 
     pub(super) fn end_thread(&self) {
+        sampler::end_thread(self);
         // After `pthread_exit` in `main`, the process lives as long as any thread does.
         if Local::with(|local| local.release_tree(&self.forest)) == Some(0) {
             self.flusher.stop();
+            sampler::end_main_thread();
         }
     }
 

@@ -1,5 +1,7 @@
 //! The `PAT_RT_*` variables. A bad value gets a note and the default: it never stops the job.
 
+pub(crate) mod sampling;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -29,6 +31,7 @@ pub(crate) struct Settings {
     pub(crate) flush_interval: Option<Duration>,
     pub(crate) clock: Option<Clock>,
     pub(crate) honours_api: bool,
+    pub(crate) sampling: Option<sampling::Request>,
     pub(crate) launch: Launch,
 }
 
@@ -79,6 +82,7 @@ impl Settings {
             honours_api: variables
                 .parsed("PAT_RT_TRACE_API", "0 or 1", switch)
                 .unwrap_or(true),
+            sampling: sampling::Request::parse(&mut variables, &launch),
             launch,
         };
         (settings, variables.finish())

@@ -18,6 +18,16 @@ pub(super) struct Descriptor {
 impl Descriptor {
     /// A counter without a leader waits for [`enable`](Self::enable).
     pub(super) fn open(code: &Code, cpu: Option<u32>, leader: Option<&Self>) -> io::Result<Self> {
+        Self::open_with_period(code, cpu, leader, 0)
+    }
+
+    /// It overflows each `period` events; never, if that is 0.
+    pub(super) fn open_with_period(
+        code: &Code,
+        cpu: Option<u32>,
+        leader: Option<&Self>,
+        period: u64,
+    ) -> io::Result<Self> {
         // `Builder::build` cannot choose a group's leader or close on exec.
         let mut builder = Builder::new();
         builder
@@ -29,6 +39,7 @@ impl Descriptor {
         attributes.type_ = code.pmu_type;
         [attributes.config, attributes.config1, attributes.config2] = code.config;
         attributes.bp_type = code.breakpoint_type;
+        attributes.sample_period = period;
         attributes.read_format |= ReadFormat::GROUP.bits();
 
         let (pid, cpu) = cpu.map_or((0, -1), |cpu| (-1, cpu as i32));
@@ -51,6 +62,34 @@ impl Descriptor {
     pub(super) fn enable(&self) -> io::Result<()> {
         // SAFETY: passes no memory.
         checked(unsafe { RealHooks.ENABLE(self.number, 0) }).map(drop)
+    }
+
+    pub(super) fn set_period(&self, period: u64) -> io::Result<()> {
+        const PERIOD: libc::c_long = bindings::PERIOD as libc::c_long;
+        // SAFETY: the kernel reads one word.
+        checked(unsafe { libc::syscall(libc::SYS_ioctl, self.number, PERIOD, &period) } as i32)
+            .map(drop)
+    }
+
+    /// Stops a leader even if a forked child still has a copy of its descriptor.
+    pub(super) fn disable(&self) {
+        // SAFETY: passes no memory.
+        unsafe { RealHooks.DISABLE(self.number, 0) };
+    }
+
+    /// Has each overflow send `signal` to the calling thread.
+    pub(super) fn signal_this_thread(&self, signal: i32) -> io::Result<()> {
+        const F_SETSIG: i32 = 10;
+        const F_SETOWN_EX: i32 = 15;
+        const F_OWNER_TID: i32 = 0;
+        // SAFETY: the kernel reads the owner, which is two integers. The signal is chosen before
+        // any is sent.
+        unsafe {
+            let owner = [F_OWNER_TID, libc::syscall(libc::SYS_gettid) as i32];
+            checked(libc::fcntl(self.number, F_SETOWN_EX, &owner))?;
+            checked(libc::fcntl(self.number, F_SETSIG, signal))?;
+            checked(libc::fcntl(self.number, libc::F_SETFL, libc::O_ASYNC)).map(drop)
+        }
     }
 
     pub(super) fn is_still_ours(&self) -> bool {

@@ -1,5 +1,6 @@
 //! All that the crate asks of the kernel, behind one interface that tests replace.
 
+mod alarm;
 mod descriptor;
 mod group;
 mod page;
@@ -8,6 +9,7 @@ pub(crate) mod usage;
 use std::fs::{self, File};
 use std::io::{self, Read};
 
+pub use alarm::Alarm;
 pub(crate) use descriptor::move_up;
 pub(crate) use perf_event::hooks::sys::bindings;
 

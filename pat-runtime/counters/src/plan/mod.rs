@@ -167,14 +167,14 @@ pub(crate) fn settings(variables: impl Iterator<Item = (String, String)>) -> (bo
             name.strip_prefix("PAT_RT_HWPC_"),
             value.trim().to_lowercase().as_str(),
         ) {
-            (None | Some("FILE"), _) | (Some("MPX"), "" | "1" | "on" | "yes" | "true") => {}
+            (None | Some("FILE" | "OVERFLOW"), _) | (Some("MPX"), "" | "1" | "on" | "yes" | "true") => {}
             (Some("MPX"), "0" | "off" | "no" | "false") => multiplexes = false,
             (Some("MPX"), _) => problems.push(format!(
                 "{name}={} is ignored: it takes 0 or 1",
                 value.trim()
             )),
             _ => problems.push(format!(
-                "{name} is ignored: there are only PAT_RT_HWPC_FILE and PAT_RT_HWPC_MPX"
+                "{name} is ignored: there are only PAT_RT_HWPC_FILE, PAT_RT_HWPC_MPX and PAT_RT_HWPC_OVERFLOW"
             )),
         }
     }

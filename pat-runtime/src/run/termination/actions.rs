@@ -137,7 +137,7 @@ pub(super) fn find_the_real_functions() {
 
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
-fn real_sigaction() -> Sigaction {
+pub(crate) fn real_sigaction() -> Sigaction {
     match SIGACTION.get() {
         // SAFETY: this is the type of `sigaction`.
         Some(function) => unsafe { mem::transmute::<loader::Symbol, Sigaction>(function) },
@@ -149,6 +149,7 @@ fn real_sigaction() -> Sigaction {
 #[cfg(not(target_feature = "crt-static"))]
 mod wrappers {
     use super::*;
+    use crate::sampler;
 
     #[unsafe(no_mangle)]
     unsafe extern "C" fn sigaction(
@@ -157,7 +158,10 @@ mod wrappers {
         old: *mut libc::sigaction,
     ) -> c_int {
         // SAFETY: the arguments are the caller's.
-        stepping_aside(signal, || unsafe { real_sigaction()(signal, new, old) })
+        let handler = unsafe { new.as_ref() }.map(|new| new.sa_sigaction);
+        // SAFETY: as above.
+        let change = || unsafe { real_sigaction()(signal, new, old) };
+        stepping_aside(signal, || sampler::hiding_handler(signal, handler, change))
     }
 
     #[unsafe(no_mangle)]
@@ -180,8 +184,9 @@ mod wrappers {
             return libc::SIG_ERR;
         };
         // SAFETY: both real functions have this type.
-        stepping_aside(signal, || unsafe {
-            mem::transmute::<loader::Symbol, Signal>(real)(signal, handler)
+        let change = || unsafe { mem::transmute::<loader::Symbol, Signal>(real)(signal, handler) };
+        stepping_aside(signal, || {
+            sampler::hiding_handler(signal, Some(handler), change)
         })
     }
 }

@@ -12,6 +12,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+pub(crate) use actions::real_sigaction;
 pub(super) use actions::{stand_down, stand_guard};
 use pat_format::records::Cause;
 

@@ -1,0 +1,81 @@
+//! `build-options.apa`: the functions to trace next, which `pat_report` writes and `pat_build -O` reads.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use crate::experiment::Experiment;
+use crate::rank_order::read_text;
+use crate::render::printable;
+
+const FILE: &str = "build-options.apa";
+/// Of the samples in the program's own functions.
+const LEAST_PERCENT: f64 = 1.0;
+const MOST_LISTED: usize = 50;
+
+/// Writes the file into a sampled experiment, unless it has this run's, which the user may have
+/// edited. Returns its path if it is there.
+pub(crate) fn suggest_tracing(experiment: &Experiment) -> Option<PathBuf> {
+    let functions = &experiment.paths.sampled.in_program;
+    let executable = experiment.executable.as_ref()?.to_str()?;
+    (!functions.is_empty() && experiment.source.is_dir()).then_some(())?;
+    let path = experiment.source.join(FILE);
+    let heading = format!(
+        "# What to trace next, from run {}.",
+        printable(&experiment.run_key)
+    );
+    if path.is_file() && fs::read_to_string(&path).is_ok_and(|old| old.contains(&heading)) {
+        return Some(path);
+    }
+    let mut text = format!(
+        "{heading} Edit it, compile with -finstrument-functions, and run\n#   pat_build -O {FILE}\n\n"
+    );
+    if experiment.ranks.iter().any(|rank| rank.mpi.is_some()) {
+        text.push_str("-g mpi\n\n");
+    }
+    let all: f64 = functions.values().map(|&samples| samples as f64).sum();
+    let hottest = functions.iter().sorted_by_key(|it| std::cmp::Reverse(it.1));
+    for (name, &samples) in hottest.take(MOST_LISTED) {
+        let percent = 100.0 * samples as f64 / all;
+        // The compiler made these, so they call no hooks.
+        let is_outlined = name.contains("_omp_fn") || name.contains(".omp_");
+        let switch = if percent < LEAST_PERCENT || is_outlined {
+            "# "
+        } else {
+            ""
+        };
+        writeln!(
+            text,
+            "{switch}-T {}  # {percent:.1}% of the program's own samples",
+            quoted(name)?
+        )
+        .ok()?;
+    }
+    let program = executable.trim_end_matches("+pat").trim_end_matches("+apa");
+    writeln!(text, "\n{}", quoted(program)?).ok()?;
+    crate::output::replace_file(&path, &text)
+        .ok()
+        .map(|()| path)
+}
+
+fn quoted(word: &str) -> Option<String> {
+    Some(shlex::try_quote(&printable(word)).ok()?.into_owned())
+}
+
+/// The arguments that a file holds, quoted as in a shell.
+pub(super) fn read(file: &Path) -> Result<Vec<String>> {
+    let file = if file.is_dir() {
+        file.join(FILE)
+    } else {
+        file.into()
+    };
+    let text = read_text(&file, |text| Ok(text.to_owned()))?;
+    let lines = text.lines().zip(1..).map(|(line, number)| {
+        shlex::split(line)
+            .with_context(|| format!("{}, line {number}: a quote is not closed", file.display()))
+    });
+    lines.flatten_ok().collect()
+}

@@ -1,0 +1,38 @@
+//! The events on whose overflow a thread can be sampled.
+
+use std::io;
+
+use crate::catalog::Catalog;
+use crate::host::Host;
+use crate::kernel::{Alarm, Code, Linux, Modes, bindings};
+use crate::resolve::{Counter, Resolver};
+
+/// An event that counts in user mode alone, so that its signal finds no system call to interrupt.
+pub struct OverflowEvent(Code);
+
+impl OverflowEvent {
+    /// A thread's CPU time in nanoseconds, which needs no PMU.
+    pub fn cpu_time() -> Self {
+        let task_clock = bindings::PERF_COUNT_SW_TASK_CLOCK.into();
+        Self(Code::new(bindings::PERF_TYPE_SOFTWARE, task_clock))
+    }
+
+    /// The event of this name. The error is a cause for the user.
+    pub fn named(name: &str) -> Result<Self, String> {
+        let catalog = Catalog::from_environment();
+        let definition = Resolver::new(Host(&Linux), &catalog).resolve(name);
+        match &definition.recipe.map_err(|cause| cause.to_string())?.parts[..] {
+            [(1.0, Counter::Core(_, code) | Counter::Software(code))]
+                if code.modes == Modes::User =>
+            {
+                Ok(Self(*code))
+            }
+            _ => Err("it is not a single counter of a thread in user mode".into()),
+        }
+    }
+
+    /// Sends `signal` to the calling thread each `period` events.
+    pub fn start(&self, period: u64, signal: i32) -> io::Result<Alarm> {
+        Alarm::start(&self.0, period, signal)
+    }
+}

@@ -1,0 +1,28 @@
+//! Stands in for `unwind.rs` on CPUs that are not sampled.
+
+use std::ops::Range;
+
+use crate::os::loader::Object;
+
+#[derive(Default)]
+pub(super) struct Tables;
+
+#[derive(Default)]
+pub(super) struct Cache;
+
+pub(super) fn program_counter(_: &libc::ucontext_t) -> usize {
+    0
+}
+
+impl Tables {
+    pub(super) fn add(&mut self, _: &Object) {}
+
+    pub(super) unsafe fn walk(
+        &self,
+        _: &libc::ucontext_t,
+        _: &Range<usize>,
+        _: &mut Cache,
+        _: impl FnMut(usize) -> bool,
+    ) {
+    }
+}

@@ -1,0 +1,154 @@
+//! Counts samples by call stack. Memory grows with the distinct stacks alone, and has a bound.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use pat_format::records::Address;
+use pat_format::samples::StackFrame;
+use rustc_hash::FxBuildHasher;
+
+use crate::memory::{Arena, Link, List};
+use crate::run::notes::Mishap;
+
+/// From this many frames on, a new stack is counted without callers; from twice as many, under its
+/// node alone.
+const MOST_FRAMES: usize = 1 << 16;
+
+pub(super) struct Frame {
+    number: u32,
+    node: u32,
+    caller: Option<u32>,
+    address: Option<Address>,
+    samples: AtomicU64,
+    callees: Link<Frame>,
+    /// The frames with one caller form a binary tree, by the bits of their hashes.
+    siblings: [Link<Frame>; 2],
+}
+
+/// One thread adds to it, and any may read it.
+pub(super) struct Stacks {
+    frames: List<Frame>,
+    outermost: Link<Frame>,
+}
+
+impl Stacks {
+    pub(super) const fn new() -> Self {
+        Self {
+            frames: List::new(),
+            outermost: Link::empty(),
+        }
+    }
+
+    /// Counts samples of a stack, given innermost first. `None` if memory has run out.
+    pub(super) fn count(
+        &self,
+        arena: &mut Arena,
+        node: u32,
+        stack: &[Address],
+        samples: u64,
+    ) -> Option<&'static Frame> {
+        let mut find = |stack: &[Address], limit| {
+            let mut callers = stack.iter().rev();
+            let outermost = self.frame(arena, None, node, callers.next().copied(), limit)?;
+            callers.try_fold(outermost, |caller, &address| {
+                self.frame(arena, Some(caller), node, Some(address), limit)
+            })
+        };
+        let frame = find(stack, MOST_FRAMES).or_else(|| {
+            if !stack.is_empty() {
+                Mishap::TooManyStacks.happened();
+            }
+            find(&stack[..stack.len().min(1)], 2 * MOST_FRAMES).or_else(|| find(&[], usize::MAX))
+        })?;
+        frame.samples.fetch_add(samples, Relaxed);
+        Some(frame)
+    }
+
+    fn frame(
+        &self,
+        arena: &mut Arena,
+        caller: Option<&'static Frame>,
+        node: u32,
+        address: Option<Address>,
+        limit: usize,
+    ) -> Option<&'static Frame> {
+        let mut link = caller.map_or(&self.outermost, |caller| &caller.callees);
+        let mut bits = FxBuildHasher.hash_one((node, address));
+        while let Some(frame) = link.get() {
+            if (frame.node, frame.address) == (node, address) {
+                return Some(frame);
+            }
+            link = &frame.siblings[bits as usize & 1];
+            bits = bits.rotate_right(1);
+        }
+        let frame = Frame {
+            number: Some(self.frames.len()).filter(|&len| len < limit)? as u32,
+            node,
+            caller: caller.map(|caller| caller.number),
+            address,
+            samples: AtomicU64::new(0),
+            callees: Link::empty(),
+            siblings: [Link::empty(), Link::empty()],
+        };
+        self.frames
+            .push(arena, frame)
+            .inspect(|&frame| link.set(frame))
+    }
+
+    /// The frames that are there now.
+    pub(super) fn frames(&self) -> impl Iterator<Item = StackFrame> + use<> {
+        self.frames.iter().map(|frame| StackFrame {
+            node: frame.node,
+            caller: frame.caller,
+            address: frame.address,
+            samples: frame.samples.load(Relaxed),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn at(offset: u64) -> Address {
+        Address { module: 0, offset }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn each_stack_comes_back_with_its_count(
+            samples in prop::collection::vec((0..3_u32, prop::collection::vec(0..4_u64, 0..5)), 0..200),
+        ) {
+            let (stacks, mut arena) = (Stacks::new(), Arena::default());
+            let mut expected = BTreeMap::new();
+            for (node, offsets) in samples {
+                stacks.count(&mut arena, node, &Vec::from_iter(offsets.iter().map(|&it| at(it))), 1);
+                *expected.entry((node, offsets)).or_insert(0) += 1;
+            }
+            let frames: Vec<_> = stacks.frames().collect();
+            let counted = frames.iter().filter(|it| it.samples > 0).map(|frame| {
+                let stack = std::iter::successors(Some(frame), |it| Some(&frames[it.caller? as usize]));
+                ((frame.node, Vec::from_iter(stack.filter_map(|it| Some(it.address?.offset)))), frame.samples)
+            });
+            prop_assert_eq!(BTreeMap::from_iter(counted), expected);
+        }
+    }
+
+    #[test]
+    fn endless_new_stacks_take_bounded_memory_and_lose_no_sample() {
+        let (stacks, mut arena) = (Stacks::new(), Arena::default());
+        let count = 2 * MOST_FRAMES as u64;
+        for offset in 0..count {
+            stacks.count(&mut arena, 0, &[at(offset), at(offset)], 1);
+        }
+        assert_eq!(stacks.frames().count(), 2 * MOST_FRAMES + 1);
+        assert_eq!(stacks.frames().map(|it| it.samples).sum::<u64>(), count);
+    }
+}

@@ -1,0 +1,107 @@
+//! Finds an interrupted thread's callers from `.eh_frame`, without allocating.
+
+use std::ops::{Deref, Range};
+
+use framehop::{
+    CacheNative, ExplicitModuleSectionInfo, Module, MustNotAllocateDuringUnwind, UnwindRegsNative,
+    Unwinder, UnwinderNative,
+};
+
+use crate::os::loader::Object;
+
+pub(super) type Cache = CacheNative<MustNotAllocateDuringUnwind>;
+
+#[derive(Default)]
+pub(super) struct Tables(UnwinderNative<Section, MustNotAllocateDuringUnwind>);
+
+/// A part of a loaded object.
+#[derive(Clone, Default)]
+struct Section(Range<usize>);
+
+impl Deref for Section {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: only `walk` gets here, whose caller keeps the object loaded.
+        unsafe { std::slice::from_raw_parts(self.0.start as *const u8, self.0.len()) }
+    }
+}
+
+impl Tables {
+    pub(super) fn add(&mut self, object: &Object) {
+        let Some([index, frames]) = object.unwind_tables() else {
+            return;
+        };
+        let less = |range: &Range<usize>, bias| {
+            range.start.wrapping_sub(bias) as u64..range.end.wrapping_sub(bias) as u64
+        };
+        let sections = ExplicitModuleSectionInfo {
+            eh_frame_hdr_svma: Some(less(&index, object.bias)),
+            eh_frame_svma: Some(less(&frames, object.bias)),
+            eh_frame_hdr: Some(Section(index)),
+            eh_frame: Some(Section(frames)),
+            ..Default::default()
+        };
+        let span = less(&object.span(), 0);
+        self.0.add_module(Module::new(
+            String::new(),
+            span,
+            object.bias as u64,
+            sections,
+        ));
+    }
+
+    /// Gives `visit` an address in each frame, innermost first, for as long as it asks for more.
+    /// On any other stack than `stack`, such as a coroutine's, there are no callers.
+    ///
+    /// # Safety
+    /// `context` must be that of the running signal handler, `stack` that of its thread, and all
+    /// objects must stay loaded.
+    pub(super) unsafe fn walk(
+        &self,
+        context: &libc::ucontext_t,
+        stack: &Range<usize>,
+        cache: &mut Cache,
+        mut visit: impl FnMut(usize) -> bool,
+    ) {
+        /// The kernel has put the signal's frame below it, so it is mapped.
+        const RED_ZONE: usize = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
+        let registers = registers(context);
+        let innermost = registers.sp() as usize;
+        let readable = match stack.contains(&innermost) {
+            true => innermost - RED_ZONE..stack.end - size_of::<u64>(),
+            false => 0..0,
+        };
+        let mut read = |address: u64| match readable.contains(&(address as usize)) {
+            // SAFETY: the word lies in the part of the stack that is in use.
+            true => Ok(unsafe { (address as *const u64).read_unaligned() }),
+            false => Err(()),
+        };
+        let start = program_counter(context) as u64;
+        let mut frames = self.0.iter_frames(start, registers, cache, &mut read);
+        while let Ok(Some(frame)) = frames.next()
+            && visit(frame.address_for_lookup() as usize)
+        {}
+    }
+}
+
+pub(super) fn program_counter(context: &libc::ucontext_t) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    return context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize;
+    #[cfg(target_arch = "aarch64")]
+    return context.uc_mcontext.pc as usize;
+}
+
+#[cfg(target_arch = "x86_64")]
+fn registers(context: &libc::ucontext_t) -> UnwindRegsNative {
+    let [ip, sp, bp] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
+        .map(|register| context.uc_mcontext.gregs[register as usize] as u64);
+    UnwindRegsNative::new(ip, sp, bp)
+}
+
+#[cfg(target_arch = "aarch64")]
+fn registers(context: &libc::ucontext_t) -> UnwindRegsNative {
+    let libc::mcontext_t { regs, sp, .. } = &context.uc_mcontext;
+    let without_signature = framehop::aarch64::PtrAuthMask((1 << 48) - 1);
+    UnwindRegsNative::new_with_ptr_auth_mask(without_signature, regs[30], *sp, regs[29])
+}
