@@ -56,7 +56,13 @@ fn a_separate_debug_file_is_found() {
 fn libraries_that_are_loaded_in_turn_keep_their_own_names() {
     let sandbox = Sandbox::new();
     for name in ["first", "second"] {
-        let options = ["-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic", &format!("-Dheavy={name}")];
+        let options = [
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-Wl,-Bsymbolic",
+            &format!("-Dheavy={name}"),
+        ];
         fs::rename(
             sandbox.compile("gcc", "sampling/shares.c", &options),
             sandbox.path(name),
