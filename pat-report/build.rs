@@ -12,6 +12,14 @@ global:
     exec*; fexecve; _exit; _Exit; quick_exit; abort;
     sigaction; signal; __sysv_signal;
     pthread_create; pthread_sigmask; sigprocmask; dlclose;
+    GOMP_*; omp_*; ompt_start_tool; __kmpc_*;
+    open; open64; openat; openat64; __open*_2; creat; creat64; close; close_range; closefrom;
+    read; readv; pread; pread64; preadv*; __read_chk; __pread*_chk;
+    write; writev; pwrite; pwrite64; pwritev*; fsync; fdatasync; lseek; lseek64; ftruncate*; dup2; dup3;
+    fopen; fopen64; freopen*; fclose; pclose; fflush*; fseek*;
+    fread*; __fread*_chk; fgets*; __fgets*_chk; fgetc; getc; _IO_getc; getchar; getline; getdelim; __getdelim;
+    fwrite*; fputs*; puts; fputc; putc; _IO_putc; putchar;
+    printf; fprintf; dprintf; vprintf; vfprintf; __*printf_chk; scanf; fscanf; vfscanf; __isoc*scanf;
 local: *;
 };";
 

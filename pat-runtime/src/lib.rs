@@ -26,16 +26,35 @@
 #[cfg(all(feature = "record", not(target_os = "linux")))]
 compile_error!("pat records on Linux only; elsewhere set `default-features = false`");
 
+/// Keeps items to the builds that can wrap any function of another library.
+#[cfg(feature = "record")]
+macro_rules! interposing {
+    ($($item:item)*) => {$(
+        #[cfg(all(
+            feature = "preload",
+            any(target_arch = "x86_64", target_arch = "aarch64"),
+            not(target_feature = "crt-static")
+        ))]
+        $item
+    )*};
+}
+
 mod api;
 
 #[cfg(feature = "record")]
 mod control;
+#[cfg(feature = "record")]
+mod io;
 #[cfg(feature = "record")]
 mod leader;
 #[cfg(feature = "record")]
 mod memory;
 #[cfg(feature = "record")]
 mod mpi;
+#[cfg(feature = "record")]
+interposing! {
+    mod openmp;
+}
 #[cfg(feature = "record")]
 mod os;
 #[cfg(feature = "record")]

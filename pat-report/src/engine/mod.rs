@@ -12,6 +12,7 @@ mod sent;
 mod split;
 mod stat;
 mod sweep;
+mod teams;
 
 use anyhow::Result;
 
@@ -21,6 +22,7 @@ pub(crate) use selection::{Figures, Selection};
 pub(crate) use split::{Part, Step};
 pub(crate) use stat::{Imbalance, Stat};
 pub(crate) use sweep::KnownFigures;
+pub(crate) use teams::{Sharing, Team};
 
 use crate::experiment::Experiment;
 use crate::query::{Dimension, Formula, Query};

@@ -80,6 +80,13 @@ pub(super) fn explain(
                 .map(String::from),
         );
     }
+    if query.shows(Dimension::Function) || query.shows(Dimension::CallTree) {
+        for problem in all.experiment.paths.unplaced_constructs() {
+            if !notes.iter().any(|it| it == problem) {
+                notes.push(problem.into());
+            }
+        }
+    }
     notes
 }
 

@@ -146,7 +146,7 @@ impl<'a> Selection<'a> {
 
 /// A call's line belongs to its caller, so only a region gets one here.
 fn function(paths: &CallPaths, id: PathId, with_source: bool) -> Cow<'_, str> {
-    let has_line = with_source && paths.calling_function(id).is_none();
+    let has_line = with_source && paths.calling_function(id).is_none() && !paths.is_construct(id);
     located(paths.name(id), has_line.then(|| paths.source(id)).flatten())
 }
 

@@ -1,5 +1,7 @@
 //! The union of all threads' call trees.
 
+mod constructs;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
@@ -23,6 +25,10 @@ pub enum Group {
     Mpi,
     /// The waits before collectives.
     MpiSync,
+    /// The OpenMP runtime: waits, overhead and `omp_*` calls.
+    Omp,
+    /// POSIX and stdio calls.
+    Io,
     /// What this version has no group for.
     Etc,
     /// The recorder's own cost, taken out of the other groups.
@@ -37,6 +43,8 @@ impl Group {
             Self::User => "USER",
             Self::Mpi => "MPI",
             Self::MpiSync => "MPI_SYNC",
+            Self::Omp => "OMP",
+            Self::Io => "IO",
             Self::Etc => "ETC",
             Self::Overhead => "OVERHEAD",
             Self::Unrecorded => "UNRECORDED",
@@ -45,7 +53,9 @@ impl Group {
 
     pub(super) fn of(kind: NodeKind) -> Self {
         match kind {
-            NodeKind::ROOT | NodeKind::USER => Self::User,
+            NodeKind::ROOT | NodeKind::USER | NodeKind::OMP_WORK => Self::User,
+            NodeKind::OMP_WAIT | NodeKind::OMP_OVERHEAD | NodeKind::OMP_CALL => Self::Omp,
+            NodeKind::IO => Self::Io,
             NodeKind::MPI => Self::Mpi,
             NodeKind::SAMPLED | NodeKind::SAMPLED_UNTIMED => Self::User,
             NodeKind::MPI_SYNC => Self::MpiSync,
@@ -92,6 +102,8 @@ struct CallPath {
     annotation: Option<Source>,
     function: Option<usize>,
     call_site: Option<usize>,
+    /// What follows the place in the name of an OpenMP construct.
+    construct: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -102,6 +114,7 @@ pub(crate) struct CallPaths {
     code: Vec<Code>,
     code_numbers: HashMap<Code, usize>,
     places: OnceLock<Vec<Place>>,
+    construct_names: OnceLock<HashMap<PathId, String>>,
     /// The functions that some rank stopped tracing.
     dropped: BTreeSet<usize>,
     symbols: Symbols,
@@ -119,6 +132,7 @@ impl CallPaths {
             annotation: None,
             function: None,
             call_site: None,
+            construct: None,
         };
         Self {
             paths: vec![
@@ -201,6 +215,7 @@ impl CallPaths {
             annotation: (!source.file.is_empty()).then_some(source),
             function: self.number(node.function, modules, Code::function),
             call_site: self.number(node.call_site, modules, Code::call),
+            construct: constructs::suffix(node.kind),
         }
     }
 
@@ -237,6 +252,7 @@ impl CallPaths {
     pub(crate) fn name(&self, id: PathId) -> &str {
         let path = self.get(id);
         match path.function {
+            _ if path.construct.is_some() => self.construct_name(id),
             Some(code) if path.name.is_empty() => &self.place(code).function,
             _ => &path.name,
         }
@@ -277,7 +293,8 @@ impl CallPaths {
 
     /// The function that made the call, where the probe saw it.
     pub(crate) fn calling_function(&self, id: PathId) -> Option<&str> {
-        Some(&self.place(self.get(id).call_site?).function)
+        let call_site = self.get(id).call_site.filter(|_| !self.is_construct(id));
+        Some(&self.place(call_site?).function)
     }
 
     /// Where the region is annotated, or the call was made.

@@ -61,6 +61,8 @@ pub struct Rank {
     pub(crate) counter_set: Option<usize>,
     /// What it read for all ranks on these sockets.
     pub(crate) sockets: Box<[SocketCounts<'static>]>,
+    /// `None` if I/O was not recorded.
+    pub(crate) files: Option<Box<[pat_format::files::File<'static>]>>,
     pub(crate) overhead: Option<Overhead>,
     pub(crate) sampling: Option<Arc<pat_format::samples::Sampling>>,
     pub(crate) notes: Arc<[String]>,

@@ -21,7 +21,7 @@ use saved::Saved;
 pub(super) struct Code {
     file: PathBuf,
     build_id: Vec<u8>,
-    offset: u64,
+    pub(super) offset: u64,
 }
 
 impl Code {

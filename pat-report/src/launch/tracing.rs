@@ -39,6 +39,11 @@ pub(super) struct Tracing {
 enum Group {
     /// Also time the wait before collectives, with a barrier
     Mpi,
+    /// OpenMP regions, loops, barriers, locks and tasks
+    #[value(alias = "openmp")]
+    Omp,
+    /// POSIX, stdio and MPI-IO calls, by file
+    Io,
 }
 
 impl Tracing {
@@ -47,6 +52,9 @@ impl Tracing {
         let mut words = Vec::new();
         if self.mpi || self.groups.contains(&Group::Mpi) {
             words.push("mpi".into());
+        }
+        for (group, word) in [(Group::Omp, "omp"), (Group::Io, "io")] {
+            words.extend(self.groups.contains(&group).then(|| word.into()));
         }
         let names = self.function_names()?;
         if !self.all_functions && names.is_empty() {

@@ -165,6 +165,7 @@ impl Decoder {
                 .map(|setup| share_recent(&mut self.setups, setup.into())),
             counter_set: None,
             sockets: snapshot.sockets.into(),
+            files: snapshot.files.map(Into::into),
             overhead: snapshot.overhead,
             // In a damaged snapshot, lost samples look like none.
             sampling: snapshot

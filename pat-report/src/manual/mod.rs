@@ -39,6 +39,8 @@ const TOPICS: &[Topic] = &[
     page!("sampling", "Hot functions and lines of any program"),
     page!("api", "CrayPat's API for C, Fortran and Rust"),
     page!("mpi", "MPI libraries, bytes, and waits before collectives"),
+    page!("threads", "Threads and OpenMP: -g omp"),
+    page!("io", "File I/O: -g io"),
     page!("variables", "The PAT_RT_* variables"),
     page!("report", "pat_report and its tables"),
     page!("report-options", "Columns, levels and settings: -d, -b and -s"),

@@ -3,6 +3,7 @@
 pub(crate) mod diff;
 mod efficiency;
 mod environment;
+mod io;
 pub(crate) mod matrix;
 pub(crate) mod model;
 mod observations;
@@ -11,6 +12,7 @@ pub(crate) mod scaling;
 mod several;
 mod sockets;
 mod standard;
+mod threads;
 
 use anyhow::Result;
 
@@ -39,6 +41,23 @@ const ANALYSES: &[Analysis] = &[
         "sockets",
         "Counters of whole sockets: memory traffic, energy, L3",
         sockets::table,
+    ),
+    (
+        "threads",
+        "Idle threads, and imbalance across threads and PEs",
+        threads::table,
+    ),
+    ("io", "Time, bytes and rate by file", io::by_file),
+    ("io_pe", "Time, bytes and rate by PE", io::by_rank),
+    (
+        "read_stats",
+        "File input, over the PEs that read",
+        io::reads,
+    ),
+    (
+        "write_stats",
+        "File output, over the PEs that write",
+        io::writes,
     ),
     (
         "diff",
@@ -176,8 +195,10 @@ impl Choice {
                 "sockets",
                 request.runs()?.iter().any(|run| run.has_socket_counters()),
             ),
+            ("threads", threads::has_any(experiment)),
             ("load_balance_m", has_messages && experiment.ranks.len() > 1),
             ("mpi_callers", has_messages),
+            ("io", experiment.ranks.iter().any(|it| it.files.is_some())),
             ("program_time", true),
             ("observations", true),
         ];

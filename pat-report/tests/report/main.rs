@@ -6,6 +6,7 @@ mod counters;
 mod damage;
 mod folder;
 mod formats;
+mod io;
 mod large;
 mod layout;
 mod loading;

@@ -73,3 +73,38 @@ fn busy_threads_that_entered_no_region_are_noted() {
         "PE 1: other threads were busy outside any region",
     );
 }
+
+#[test]
+fn requested_threads_count_and_unequal_ranks_are_named() {
+    let folder = Folder::with(&run("a", 2, |pe| {
+        let second = [8.0, 0.0][pe.number as usize];
+        pe.process()
+            .settings
+            .push(("RAYON_NUM_THREADS".into(), "4".into()));
+        pe.at("wait_for_pool", 10.0, 1);
+        pe.thread(1).at("kernel", 8.0, 1);
+        pe.thread(2).at("kernel", second, 1);
+    }));
+    // On PE 0 two threads of four work, and on PE 1 one.
+    let kernel = [
+        ("max_time", 8.0),
+        ("time", 3.0),
+        ("threads", 4.0),
+        ("imb_pct", 0.0),
+        ("thread_imb_pct", (200.0 / 3.0 + 100.0) / 2.0),
+    ];
+    folder
+        .json("-O threads -s pe=ALL x")
+        .has("", &[("waste_pct", 70.0)])
+        .has("kernel", &kernel)
+        .has(
+            "kernel/pe.1",
+            &[("thread_imb_pct", 100.0), ("thread_imb_time", 6.0)],
+        );
+    let text = folder.text("x");
+    says(&text, "It is greater in kernel on PE 1.");
+    says(
+        &text,
+        "Imbalance across threads in kernel: could save 4.00 s",
+    );
+}

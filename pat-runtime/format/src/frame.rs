@@ -70,6 +70,8 @@ impl Kind {
     pub const SAMPLING: Self = Self(20);
     /// A thread's number, then a list of [`StackFrame`](crate::samples::StackFrame).
     pub const SAMPLES: Self = Self(21);
+    /// A list of [`File`](crate::files::File); absent if I/O was not recorded.
+    pub const FILES: Self = Self(35);
 }
 
 /// Why nothing could be read from a file.

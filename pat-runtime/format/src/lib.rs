@@ -7,6 +7,7 @@
 
 mod codec;
 pub mod counters;
+pub mod files;
 mod frame;
 pub mod limits;
 mod read;

@@ -87,6 +87,7 @@ impl Reader {
             Kind::SOCKET => snapshot.sockets.push(decode(payload)?),
             Kind::SAMPLING => snapshot.sampling = Some(decode(payload)?),
             Kind::MODULES => snapshot.modules = decode_list(payload)?,
+            Kind::FILES => snapshot.files = Some(decode_list(payload)?),
             Kind::NOTES => snapshot.notes = decode_list(payload)?,
             Kind::END => assembly.end = Some(decode(payload)?),
             Kind::SHAPE

@@ -141,6 +141,17 @@ impl NodeKind {
     pub const SAMPLED: Self = Self(7);
     /// As [`SAMPLED`](Self::SAMPLED), but its time is a traced region's, or is not known.
     pub const SAMPLED_UNTIMED: Self = Self(20);
+    /// The program's code in an OpenMP construct. The name is the kind of construct, such as `LOOP`,
+    /// and the call site its place.
+    pub const OMP_WORK: Self = Self(8);
+    /// A wait for other threads at such a construct.
+    pub const OMP_WAIT: Self = Self(9);
+    /// The OpenMP runtime's own work for such a construct.
+    pub const OMP_OVERHEAD: Self = Self(10);
+    /// A call of an `omp_*` function.
+    pub const OMP_CALL: Self = Self(11);
+    /// A POSIX or stdio call.
+    pub const IO: Self = Self(12);
 }
 
 /// One call path of a thread. Its number is its place in the list.

@@ -42,6 +42,8 @@ pub struct Snapshot {
     pub sampling: Option<Sampling>,
     /// The modules that addresses refer to.
     pub modules: Vec<Module>,
+    /// The files that it used, if I/O was recorded.
+    pub files: Option<Vec<crate::files::File<'static>>>,
     /// What went wrong while it was recorded.
     pub notes: Vec<String>,
     /// Its call trees, by thread number.
@@ -94,6 +96,9 @@ impl Snapshot {
         optional(&mut writer, Kind::SAMPLING, &self.sampling);
         for socket in &self.sockets {
             writer.record(Kind::SOCKET, socket);
+        }
+        if let Some(files) = &self.files {
+            writer.frame(Kind::FILES, |payload| payload.extend(files));
         }
         writer.frame(Kind::MODULES, |payload| payload.extend(&self.modules));
         writer.frame(Kind::NOTES, |payload| payload.extend(&self.notes));

@@ -17,8 +17,13 @@ impl<T: Sync> Link<T> {
     }
 
     #[inline]
+    pub(crate) fn set_or_clear(&self, target: Option<&'static T>) {
+        let target = target.map_or(ptr::null(), ptr::from_ref);
+        self.0.store(target.cast_mut(), Ordering::Release);
+    }
+
+    #[inline]
     pub(crate) fn set(&self, target: &'static T) {
-        self.0
-            .store(ptr::from_ref(target).cast_mut(), Ordering::Release);
+        self.set_or_clear(Some(target));
     }
 }

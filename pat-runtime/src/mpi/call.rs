@@ -55,6 +55,11 @@ impl ThreadState {
         }
     }
 
+    #[cfg(feature = "preload")]
+    pub(crate) fn is_in_call(&self) -> bool {
+        self.is_in_call.get()
+    }
+
     pub(crate) fn set_call_site(&self, return_address: usize) {
         // An annotated program's wrappers lie between a Fortran binding and ours.
         if self.expected.get().is_none() {
@@ -111,6 +116,10 @@ impl<'a> Call<'a> {
             is_large: arrival.is_large(),
             is_recorded: false,
         })
+    }
+
+    pub(super) fn is_large(&self) -> bool {
+        self.is_large
     }
 
     /// Starts the call's time.

@@ -49,6 +49,7 @@ functions! {
         c"PMPI_Dist_graph_neighbors"(Handle, c_int, *mut c_int, *mut c_int, c_int, *mut c_int, *mut c_int);
     dist_graph_neighbors_count =
         c"PMPI_Dist_graph_neighbors_count"(Handle, &mut c_int, &mut c_int, &mut c_int);
+    get_count = c"PMPI_Get_count"(Argument, Handle, &mut c_int);
     graph_neighbors = c"PMPI_Graph_neighbors"(Handle, c_int, c_int, *mut c_int);
     graph_neighbors_count = c"PMPI_Graph_neighbors_count"(Handle, c_int, &mut c_int);
     group_free = c"PMPI_Group_free"(&mut Handle);
@@ -130,6 +131,16 @@ impl Library {
         // SAFETY: the caller's promise.
         let size = answer(|size| unsafe { (self.functions.type_size)(datatype, size) });
         count.saturating_mul(u64::try_from(size).unwrap_or(0))
+    }
+
+    /// How many elements a status tells of; `None` for a part of one, or too many for an `int`.
+    ///
+    /// # Safety
+    /// `status` must point to the status of a call with this live type.
+    pub(super) unsafe fn count_in(&self, status: Argument, datatype: Handle) -> Option<u64> {
+        // SAFETY: the caller's promise.
+        let count = answer(|count| unsafe { (self.functions.get_count)(status, datatype, count) });
+        count.try_into().ok()
     }
 
     /// Whether another job started this one with `MPI_Comm_spawn`.

@@ -12,6 +12,7 @@ mod cache;
 mod call;
 mod collectives;
 mod communicator;
+mod files;
 #[macro_use]
 mod fortran;
 mod group;
@@ -30,3 +31,6 @@ mod table;
 pub(crate) use absent::hide_wrappers_without_a_function;
 pub(crate) use call::ThreadState;
 pub(crate) use lifecycle::note_if_unseen;
+interposing! {
+    pub(crate) use symbols::Next;
+}

@@ -41,7 +41,7 @@ fn in_local_scope(name: &CStr, is_chosen: impl Fn(&Object) -> bool) -> Option<Sy
 }
 
 /// The function that a wrapper passes its call on to, found at the first call.
-pub(super) struct Next {
+pub(crate) struct Next {
     global: Hidden,
     /// By the caller's addresses: one module may use real MPI, and another a serial stand-in.
     local: SharedList<(Range<usize>, usize)>,
@@ -49,7 +49,7 @@ pub(super) struct Next {
 
 impl Next {
     /// `name` ends in a NUL.
-    pub(super) const fn new(name: &'static str) -> Self {
+    pub(crate) const fn new(name: &'static str) -> Self {
         Self {
             global: Hidden::new(name),
             local: SharedList::new(),
@@ -57,7 +57,7 @@ impl Next {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, caller: usize) -> Symbol {
+    pub(crate) fn get(&self, caller: usize) -> Symbol {
         self.global
             .if_found()
             .unwrap_or_else(|| self.get_locally(caller))

@@ -7,11 +7,13 @@
 use super::argument::Argument;
 use super::cache::{expect_other_jobs, forget_all};
 use super::collectives::Blocks::{Counted, Equal, Typed};
+use super::files::{closing, did, later, now, on, opened, opening, read, wrote};
 use super::lifecycle::{
     after_init, after_session_init, before_abort, before_finalize, before_init,
     before_session_finalize,
 };
 use super::requests;
+use crate::io::files::Access::{AwaitRead, Flush, Other};
 
 const NONE: Argument = Argument(0);
 const ONE: Argument = Argument(1);
@@ -204,53 +206,82 @@ wrappers! {
     MPI_Win_sync(win);
 
     // Files
-    MPI_File_open(comm, name, mode, info, file);
-    MPI_File_close(file);
+    MPI_File_open(comm, name, mode, info, file) around(opening, opened(name, file));
+    MPI_File_close(file) around(closing(file), did(Other));
     MPI_File_delete(name, info);
-    MPI_File_set_size(file, size);
-    MPI_File_get_size(file, size);
-    MPI_File_preallocate(file, size);
-    MPI_File_set_info(file, info);
-    MPI_File_set_view(file, displ, etype, filetype, representation, info);
-    MPI_File_set_atomicity(file, flag);
-    MPI_File_sync(file);
-    MPI_File_seek(file, offset, whence);
-    MPI_File_seek_shared(file, offset, whence);
-    MPI_File_get_position_shared(file, offset);
-    MPI_File_read _c(file, buf, count, datatype, status);
-    MPI_File_read_all _c(file, buf, count, datatype, status);
-    MPI_File_read_shared _c(file, buf, count, datatype, status);
-    MPI_File_read_ordered _c(file, buf, count, datatype, status);
-    MPI_File_read_at _c(file, offset, buf, count, datatype, status);
-    MPI_File_read_at_all _c(file, offset, buf, count, datatype, status);
-    MPI_File_iread _c(file, buf, count, datatype, request);
-    MPI_File_iread_all _c(file, buf, count, datatype, request);
-    MPI_File_iread_shared _c(file, buf, count, datatype, request);
-    MPI_File_iread_at _c(file, offset, buf, count, datatype, request);
-    MPI_File_iread_at_all _c(file, offset, buf, count, datatype, request);
-    MPI_File_read_all_begin _c(file, buf, count, datatype);
-    MPI_File_read_all_end(file, buf, status);
-    MPI_File_read_ordered_begin _c(file, buf, count, datatype);
-    MPI_File_read_ordered_end(file, buf, status);
-    MPI_File_read_at_all_begin _c(file, offset, buf, count, datatype);
-    MPI_File_read_at_all_end(file, buf, status);
-    MPI_File_write _c(file, buf, count, datatype, status);
-    MPI_File_write_all _c(file, buf, count, datatype, status);
-    MPI_File_write_shared _c(file, buf, count, datatype, status);
-    MPI_File_write_ordered _c(file, buf, count, datatype, status);
-    MPI_File_write_at _c(file, offset, buf, count, datatype, status);
-    MPI_File_write_at_all _c(file, offset, buf, count, datatype, status);
-    MPI_File_iwrite _c(file, buf, count, datatype, request);
-    MPI_File_iwrite_all _c(file, buf, count, datatype, request);
-    MPI_File_iwrite_shared _c(file, buf, count, datatype, request);
-    MPI_File_iwrite_at _c(file, offset, buf, count, datatype, request);
-    MPI_File_iwrite_at_all _c(file, offset, buf, count, datatype, request);
-    MPI_File_write_all_begin _c(file, buf, count, datatype);
-    MPI_File_write_all_end(file, buf, status);
-    MPI_File_write_ordered_begin _c(file, buf, count, datatype);
-    MPI_File_write_ordered_end(file, buf, status);
-    MPI_File_write_at_all_begin _c(file, offset, buf, count, datatype);
-    MPI_File_write_at_all_end(file, buf, status);
+    MPI_File_set_size(file, size) around(on(file), did(Other));
+    MPI_File_get_size(file, size) around(on(file), did(Other));
+    MPI_File_preallocate(file, size) around(on(file), did(Other));
+    MPI_File_set_info(file, info) around(on(file), did(Other));
+    MPI_File_set_view(file, displ, etype, filetype, representation, info)
+        around(on(file), did(Other));
+    MPI_File_set_atomicity(file, flag) around(on(file), did(Other));
+    MPI_File_sync(file) around(on(file), did(Flush));
+    MPI_File_seek(file, offset, whence) around(on(file), did(Other));
+    MPI_File_seek_shared(file, offset, whence) around(on(file), did(Other));
+    MPI_File_get_position_shared(file, offset) around(on(file), did(Other));
+    MPI_File_read _c(file, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_read_all _c(file, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_read_shared _c(file, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_read_ordered _c(file, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_read_at _c(file, offset, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_read_at_all _c(file, offset, buf, count, datatype, status)
+        around(on(file), read(now(count, datatype), Some(status)));
+    MPI_File_iread _c(file, buf, count, datatype, request)
+        around(on(file), read(later(count, datatype), None));
+    MPI_File_iread_all _c(file, buf, count, datatype, request)
+        around(on(file), read(later(count, datatype), None));
+    MPI_File_iread_shared _c(file, buf, count, datatype, request)
+        around(on(file), read(later(count, datatype), None));
+    MPI_File_iread_at _c(file, offset, buf, count, datatype, request)
+        around(on(file), read(later(count, datatype), None));
+    MPI_File_iread_at_all _c(file, offset, buf, count, datatype, request)
+        around(on(file), read(later(count, datatype), None));
+    MPI_File_read_all_begin _c(file, buf, count, datatype)
+        around(on(file), read(now(count, datatype), None));
+    MPI_File_read_all_end(file, buf, status) around(on(file), did(AwaitRead));
+    MPI_File_read_ordered_begin _c(file, buf, count, datatype)
+        around(on(file), read(now(count, datatype), None));
+    MPI_File_read_ordered_end(file, buf, status) around(on(file), did(AwaitRead));
+    MPI_File_read_at_all_begin _c(file, offset, buf, count, datatype)
+        around(on(file), read(now(count, datatype), None));
+    MPI_File_read_at_all_end(file, buf, status) around(on(file), did(AwaitRead));
+    MPI_File_write _c(file, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_all _c(file, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_shared _c(file, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_ordered _c(file, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_at _c(file, offset, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_at_all _c(file, offset, buf, count, datatype, status)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_iwrite _c(file, buf, count, datatype, request)
+        around(on(file), wrote(later(count, datatype)));
+    MPI_File_iwrite_all _c(file, buf, count, datatype, request)
+        around(on(file), wrote(later(count, datatype)));
+    MPI_File_iwrite_shared _c(file, buf, count, datatype, request)
+        around(on(file), wrote(later(count, datatype)));
+    MPI_File_iwrite_at _c(file, offset, buf, count, datatype, request)
+        around(on(file), wrote(later(count, datatype)));
+    MPI_File_iwrite_at_all _c(file, offset, buf, count, datatype, request)
+        around(on(file), wrote(later(count, datatype)));
+    MPI_File_write_all_begin _c(file, buf, count, datatype)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_all_end(file, buf, status) around(on(file), did(Flush));
+    MPI_File_write_ordered_begin _c(file, buf, count, datatype)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_ordered_end(file, buf, status) around(on(file), did(Flush));
+    MPI_File_write_at_all_begin _c(file, offset, buf, count, datatype)
+        around(on(file), wrote(now(count, datatype)));
+    MPI_File_write_at_all_end(file, buf, status) around(on(file), did(Flush));
 }
 
 collectives! {

@@ -7,6 +7,9 @@ pub(crate) mod clock;
 ))]
 pub(crate) mod detour;
 mod dynamic;
+interposing! {
+    pub(crate) mod exports;
+}
 pub(crate) mod files;
 pub(crate) mod loader;
 pub(crate) mod procfs;

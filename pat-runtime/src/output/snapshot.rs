@@ -46,6 +46,11 @@ pub(super) fn write(
     if let Some(sampler) = &session.sampler {
         writer.record(Kind::SAMPLING, &sampler.description);
     }
+    if crate::io::session().is_some() {
+        writer.frame(Kind::FILES, |payload| {
+            payload.extend(crate::io::files::all())
+        });
+    }
     let now = clock.instant();
     writer.record(
         Kind::CLOCK,

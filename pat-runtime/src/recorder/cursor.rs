@@ -80,6 +80,15 @@ impl Cursor {
         self.current
     }
 
+    /// Innermost first.
+    #[cfg(feature = "preload")]
+    pub(super) fn open_sites(&self) -> impl Iterator<Item = &'static Site> {
+        self.stack[..self.depth]
+            .iter()
+            .rev()
+            .map(|frame| frame.site)
+    }
+
     #[inline(always)]
     pub(super) fn must_heed_switches(&self) -> bool {
         self.tree().must_heed_switches.load(Ordering::Relaxed)

@@ -121,6 +121,7 @@ impl Forest {
             current: Link::empty(),
             must_heed_switches: Default::default(),
             paused_ticks_seen: Default::default(),
+            stops_at: Link::empty(),
             number: self.trees.len() as u32,
             threads: Default::default(),
             nodes: List::new(),

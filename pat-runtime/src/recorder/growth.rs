@@ -55,7 +55,7 @@ impl Grower {
             }
             return self.overflow;
         }
-        let node = match recursion_target(parent, site) {
+        let node = match recursion_target(parent, site, return_address) {
             Some(ancestor) => ancestor,
             None => self.add(Some(parent), site, return_address)?,
         };
@@ -86,7 +86,7 @@ impl Grower {
             site,
             parent,
             number: self.tree.nodes.len() as u32,
-            is_outermost: !ancestors.any(|ancestor| ptr::eq(ancestor.site, site)),
+            is_outermost: !ancestors.any(|ancestor| is_of(ancestor, site, return_address)),
             return_address,
             call_site: modules::locate(return_address),
             counts: self
@@ -103,9 +103,18 @@ impl Grower {
 /// The open node that a recursive call goes back to, so that recursion cannot grow the tree without
 /// end. Going back must not leave any region's outermost node, or that region would lose inclusive
 /// time: `a, a` becomes `a`, and `a, b, a, b` becomes `a, b`, but `a, b, a` stays.
-fn recursion_target(open: &'static Node, site: &Site) -> Option<&'static Node> {
-    let same_site = |node: &&Node| ptr::eq(node.site, site);
+fn recursion_target(
+    open: &'static Node,
+    site: &Site,
+    return_address: usize,
+) -> Option<&'static Node> {
+    let same_site = |node: &&Node| is_of(node, site, return_address);
     open.path()
         .find(|node| same_site(node) || node.is_outermost)
         .filter(same_site)
+}
+
+/// All OpenMP constructs of one kind share a site, and differ in their return addresses.
+fn is_of(node: &Node, site: &Site, return_address: usize) -> bool {
+    ptr::eq(node.site, site) && node.return_address == return_address
 }

@@ -3,6 +3,10 @@
 //! A probe takes the cursor out of its slot and puts it back afterwards. A probe that runs in
 //! between, in a signal handler or an annotated allocator, finds the slot empty and records nothing.
 
+interposing! {
+    mod wrapping;
+}
+
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering, compiler_fence};
@@ -21,6 +25,9 @@ type Slot = Cell<Option<&'static mut Cursor>>;
 enum State {
     /// No probe has run here. The main thread has its cursor already, in `general`.
     New,
+    /// As `New`, but the thread has done I/O, which alone does not make a process worth recording.
+    #[cfg_attr(not(feature = "preload"), expect(dead_code))]
+    Unannounced(&'static Forest),
     /// The cursor is in one of the slots, unless a probe has it.
     Recording(&'static Forest),
     /// Another copy of the runtime records.
@@ -100,7 +107,9 @@ impl Local {
             State::Off => false,
             State::Following(leader, thread) => (leader.enter)(thread, site, entry),
             State::Recording(forest) => self.record_entry(forest, site, return_address, entry),
-            State::New => self.attach_and_enter(site, return_address, entry),
+            State::New | State::Unannounced(_) => {
+                self.attach_and_enter(site, return_address, entry)
+            }
         }
     }
 
@@ -140,16 +149,22 @@ impl Local {
     fn leave_in_general(&self, site: &'static Site) {
         match self.state.get() {
             State::Following(leader, thread) => (leader.leave)(thread, site),
-            State::Recording(forest) => self.record_exit(forest, site),
+            State::Recording(forest) | State::Unannounced(forest) => {
+                self.record_exit(forest, site, None)
+            }
             State::New | State::Off => {}
         }
     }
 
+    /// `as_of` is a tick that has passed.
     #[inline(never)]
-    fn record_exit(&self, forest: &Forest, site: &'static Site) {
+    fn record_exit(&self, forest: &Forest, site: &'static Site, as_of: Option<u64>) {
         let _errno = KeepErrno::new();
         self.with_cursor(|cursor| {
-            let now = forest.clock.now();
+            let now = match as_of {
+                Some(tick) => tick.max(cursor.tree().switched_at.get()),
+                None => forest.clock.now(),
+            };
             cursor.charge_counters();
             let leave = |cursor: &mut Cursor| {
                 if !cursor.pop(site, now) {
@@ -205,7 +220,7 @@ impl Local {
 
     /// Does what the thread's first probe does.
     pub(crate) fn attach_if_new(&self) {
-        if let State::New = self.state.get() {
+        if let State::New | State::Unannounced(_) = self.state.get() {
             self.attach();
         }
     }

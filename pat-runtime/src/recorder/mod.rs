@@ -69,6 +69,11 @@ impl Local {
         was_off == Some(false)
     }
 
+    /// The node of the innermost open region.
+    pub(crate) fn open_node(&self) -> Option<&'static tree::Node> {
+        self.with_cursor(|cursor| cursor.current())
+    }
+
     /// The thread's counter words so far.
     pub(crate) fn read_counters(&self) -> Option<[u64; pat_counters::MAX_WORDS]> {
         self.with_cursor(|cursor| cursor.counting.as_mut()?.so_far())?

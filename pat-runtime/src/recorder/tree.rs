@@ -97,9 +97,9 @@ pub(crate) struct Node {
     pub(crate) site: &'static Site,
     pub(crate) parent: Option<&'static Node>,
     pub(crate) number: u32,
-    /// Whether no ancestor has the same site.
+    /// Whether no ancestor has the same site and return address.
     pub(super) is_outermost: bool,
-    pub(super) return_address: usize,
+    pub(crate) return_address: usize,
     pub(crate) call_site: Option<Address>,
     pub(crate) counts: &'static [Figure],
     pub(crate) sent: Link<Histograms>,
@@ -123,6 +123,8 @@ pub(crate) struct Tree {
     pub(super) must_heed_switches: AtomicBool,
     /// The paused ticks of the process when the thread last heeded the switches.
     pub(super) paused_ticks_seen: Figure,
+    /// Where another thread will put the tick at which all that is open here has ended.
+    pub(super) stops_at: Link<AtomicU64>,
     pub(crate) number: u32,
     /// How many threads have had the tree.
     pub(crate) threads: Figure,
@@ -148,6 +150,8 @@ impl Tree {
             let since = self.switched_at.get();
             std::sync::atomic::fence(Ordering::Acquire);
             let node = self.current.get()?;
+            let end = self.stops_at.get().map(|it| it.load(Ordering::Acquire));
+            let now = end.filter(|&end| end != 0).map_or(now, |end| end.min(now));
             let stretch = if since == 0 {
                 0
             } else {

@@ -13,6 +13,10 @@ pub(crate) struct Launch {
     pub(crate) is_chosen: bool,
     /// `-g mpi` or `-w`.
     pub(crate) traces_mpi: bool,
+    /// `-g omp`.
+    pub(crate) traces_openmp: bool,
+    /// `-g io`.
+    pub(crate) traces_io: bool,
     /// `-u`.
     pub(crate) traces_all_functions: bool,
     /// `-T`, as addresses in the program's symbol table.
@@ -44,6 +48,8 @@ impl Launch {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("pid", pid) => launch.is_chosen |= pid.parse() == Ok(std::process::id()),
                 ("mpi", _) => launch.traces_mpi = true,
+                ("omp", _) => launch.traces_openmp = true,
+                ("io", _) => launch.traces_io = true,
                 ("functions", _) => launch.traces_all_functions = true,
                 ("function", address) => launch.named_functions.extend(address.parse::<u64>()),
                 ("report", _) => launch.reports = true,

@@ -1,5 +1,6 @@
 //! The process's part in a run: whether it records, from its first constructor to its exit.
 
+mod groups;
 mod harness;
 mod launch;
 pub(crate) mod launcher;
@@ -92,23 +93,24 @@ extern "C" fn at_start() {
     Local::with(|local| local.unrecorded(crate::mpi::hide_wrappers_without_a_function));
     // What `pat_run` itself started is measured even if no probe ever runs. Its children, such as
     // the commands of a script, are measured from their first probe.
-    let Role::Recorder(session) = role() else {
-        return;
-    };
-    let is_chosen = settings::get().launch.is_chosen;
-    Local::with(|local| {
-        if is_chosen {
-            local.unrecorded(|| session.activate());
-        }
-        if local.is_new() && (is_chosen || is_annotated()) {
-            local.unrecorded(|| local.join(session));
-        }
-    });
+    if let Role::Recorder(session) = role() {
+        let is_chosen = settings::get().launch.is_chosen;
+        Local::with(|local| {
+            if is_chosen {
+                local.unrecorded(|| session.activate());
+            }
+            if local.is_new() && (is_chosen || is_annotated()) {
+                local.unrecorded(|| local.join(session));
+            }
+        });
+    }
+    Local::with(|local| local.unrecorded(groups::start));
 }
 
 extern "C" fn at_exit() {
     if let Some(session) = session() {
         Local::with(|local| local.unrecorded(crate::mpi::note_if_unseen));
+        Local::with(|local| local.unrecorded(groups::end));
         session.flush_for_good(termination::cause_of_exit());
         let destination = session
             .destination

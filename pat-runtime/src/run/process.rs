@@ -9,9 +9,10 @@ use crate::os::procfs::{self, ProcessEntry};
 use crate::os::usage;
 
 /// Variables that steer pat, MPI or OpenMP. The rest of the environment may hold secrets.
-const RECORDED: [&str; 7] = [
+const RECORDED: [&str; 8] = [
     "PAT_RT_",
     "OMP_",
+    "RAYON_",
     "MPICH_",
     "MPIR_CVAR_",
     "I_MPI_",

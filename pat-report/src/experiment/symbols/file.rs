@@ -65,6 +65,9 @@ impl SymbolFile {
         }
         let (name, source) = inlined.pop().unwrap_or_default();
         inlined.retain(|(_, at)| at.as_ref().is_some_and(|at| !at.is_library()));
+        if self.starts_openmp_body(offset) {
+            inlined.clear();
+        }
         // Debug information has only the bare name of a static C++ function.
         let symbol = self.symbol(offset);
         let mangled = symbol.clone().filter(|it| {
@@ -78,6 +81,13 @@ impl SymbolFile {
             })
         });
         named.collect()
+    }
+
+    /// The start of GCC's body of a construct stands for its directive, whatever is inlined there.
+    fn starts_openmp_body(&self, offset: u64) -> bool {
+        self.functions
+            .binary_search_by_key(&offset, |(extent, _)| extent.start)
+            .is_ok_and(|at| self.functions[at].1.contains("._omp_fn."))
     }
 
     fn symbol(&self, offset: u64) -> Option<String> {

@@ -6,6 +6,7 @@ mod cores;
 mod processor;
 mod recorder;
 mod survey;
+mod threads;
 
 use anyhow::Result;
 
@@ -24,10 +25,12 @@ const LEAST_SECONDS: f64 = 0.01;
 /// A check sees the findings of those before it, so that a symptom can point to its cause.
 type Check = fn(&Survey<'_>, &[Finding]) -> Vec<Finding>;
 
-const CHECKS: [Check; 10] = [
+const CHECKS: [Check; 12] = [
     cores::shared,
     balance::slow_nodes,
     balance::imbalance,
+    threads::imbalance,
+    threads::serial_code,
     communication::waits,
     communication::small_messages,
     communication::placement,

@@ -33,5 +33,5 @@ fn solve() {
 fn main() {
     solve();
     std::thread::spawn(on_a_thread).join().unwrap();
-    rayon_core::broadcast(|_| in_the_pool());
+    rayon::broadcast(|_| in_the_pool());
 }

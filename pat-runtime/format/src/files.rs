@@ -1,0 +1,35 @@
+//! What a process did with its files.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+/// Calls of one kind on one file, summed over the threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transfers {
+    /// How many returned.
+    pub calls: u64,
+    /// Those among them whose bytes are not known.
+    pub uncounted_calls: u64,
+    /// What they moved.
+    pub bytes: u64,
+    /// The part of `bytes` that nonblocking calls moved, in a time that is not known.
+    pub untimed_bytes: u64,
+    /// Their time. That of writes includes flushes, which are no calls here.
+    pub ticks: u64,
+}
+
+/// One file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct File<'a> {
+    /// The absolute path's bytes, or a word such as `stdout`.
+    pub path: Cow<'a, [u8]>,
+    /// What the program called it when it first opened it; else the same.
+    pub name: Cow<'a, [u8]>,
+    /// Calls that read.
+    pub reads: Transfers,
+    /// Calls that write.
+    pub writes: Transfers,
+    /// Calls that open, close, seek and so on.
+    pub others: Transfers,
+}

@@ -1,0 +1,46 @@
+//! Records OpenMP constructs, for `-g omp`: through OMPT where the runtime has it, and by wrapping
+//! the calls that GCC makes to libgomp. Both give the same tree.
+
+mod api;
+mod constructs;
+mod gomp;
+mod library;
+mod ompt;
+mod tasks;
+mod team;
+
+use std::ffi::CStr;
+
+use crate::os::{exports, loader};
+use crate::run::{self, Role, notes, settings};
+
+/// An OpenMP runtime may start in a constructor that comes before ours.
+fn is_on() -> bool {
+    matches!(run::role(), Role::Recorder(_)) && settings::get().launch.traces_openmp
+}
+
+/// Call it as the process starts.
+pub(crate) fn start() {
+    let is_ours = |name: &CStr| {
+        let prefixes = ["GOMP_", "omp_", "ompt_", "__kmpc_"];
+        prefixes
+            .iter()
+            .any(|it| name.to_bytes().starts_with(it.as_bytes()))
+    };
+    let is_on = is_on();
+    exports::hide(
+        |name| !is_on && is_ours(name),
+        |name| is_ours(name) && loader::next_symbol(name).is_none() && name != c"ompt_start_tool",
+    );
+}
+
+/// Call it as the process ends.
+pub(crate) fn note_if_unseen() {
+    if is_on() && !team::has_seen_any() {
+        notes::keep(
+            "-g omp saw no parallel region: none ran, libgomp is linked statically, or OMPT is off \
+             (OMP_TOOL) or taken by another tool"
+                .into(),
+        );
+    }
+}
