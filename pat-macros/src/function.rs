@@ -42,7 +42,10 @@ fn probe(function: &Ident, options: &Options) -> TokenStream {
         }
         None => quote!(::core::option::Option::None),
     });
-    quote!(::pat_runtime::__probe!([#name], #line, #flops, #bytes))
+    let arguments = options.arguments.iter().flatten().map(|it| {
+        quote_spanned!(it.span()=> ::core::stringify!(#it) => ::pat_runtime::__private::amount(#it))
+    });
+    quote!(::pat_runtime::__probe!([#name], #line, #flops, #bytes, [#(#arguments),*]))
 }
 
 /// The future in `async { … }` or `Box::pin(async { … })` at the end of a function, which is what

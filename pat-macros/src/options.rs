@@ -2,13 +2,15 @@
 
 use proc_macro2::Span;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Expr, LitStr, Result};
+use syn::punctuated::Punctuated;
+use syn::{Expr, LitStr, Result, Token};
 
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) name: Option<LitStr>,
     pub(crate) flops: Option<Expr>,
     pub(crate) bytes: Option<Expr>,
+    pub(crate) arguments: Option<Punctuated<Expr, Token![,]>>,
     pub(crate) skip: bool,
     /// The first option that fits only a single function.
     pub(crate) for_one_function: Option<Span>,
@@ -24,6 +26,14 @@ impl Parse for Options {
                 "name" => options.name.replace(name(meta.value()?)?).is_some(),
                 "flops" => options.flops.replace(meta.value()?.parse()?).is_some(),
                 "bytes" => options.bytes.replace(meta.value()?.parse()?).is_some(),
+                "args" => {
+                    let list;
+                    syn::parenthesized!(list in meta.input);
+                    options
+                        .arguments
+                        .replace(Punctuated::parse_terminated(&list)?)
+                        .is_some()
+                }
                 _ => return Err(meta.error(USAGE)),
             };
             if key != "skip" {
@@ -45,7 +55,7 @@ impl Parse for Options {
     }
 }
 
-const USAGE: &str = "expected `name = \"…\"`, `flops = …`, `bytes = …` or `skip`";
+const USAGE: &str = "expected `name = \"…\"`, `flops = …`, `bytes = …`, `args(…)` or `skip`";
 
 fn name(input: ParseStream<'_>) -> Result<LitStr> {
     let name: LitStr = input.parse()?;

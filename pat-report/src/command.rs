@@ -120,6 +120,7 @@ impl Arguments {
         };
         // Mistakes in the options come to light before a long load.
         CUSTOM.query(&request)?;
+        crate::trace::Window::of(&request.settings)?;
         Ok(request)
     }
 }

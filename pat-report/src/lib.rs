@@ -18,6 +18,7 @@ pub mod request;
 pub mod settings;
 pub mod table;
 mod tables;
+mod trace;
 pub mod usage;
 mod viewer;
 mod words;

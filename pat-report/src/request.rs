@@ -73,11 +73,14 @@ impl Request {
             .choice("merge", &[("counters", ())])?
             .is_some();
         let runs = load::runs(&self.inputs, &self.programs)?;
-        let runs = if merges {
+        let mut runs = if merges {
             mergeable(runs)?
         } else {
             vec![self.newest(runs)?]
         };
+        for run in &mut runs {
+            crate::trace::window::apply(run, &self.settings)?;
+        }
         Ok(self.runs.get_or_init(|| runs))
     }
 

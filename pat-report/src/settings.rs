@@ -20,6 +20,8 @@ const KEYS: &[&[Key]] = &[
     crate::tables::roofline::KEYS,
     crate::tables::model::KEYS,
     crate::rank_order::KEYS,
+    crate::trace::window::KEYS,
+    crate::tables::activity::KEYS,
     crate::bench::store::KEYS,
     crate::viewer::KEYS,
 ];

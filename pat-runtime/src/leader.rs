@@ -8,7 +8,10 @@ use std::ptr;
 
 use crate::control::{Command, submit};
 use crate::os::loader;
-use crate::recorder::{self, Entry, Local, site::Site};
+use crate::recorder::{
+    self, Entry, Local,
+    site::{Site, Text},
+};
 
 /// What a leader offers. Another release may be the follower, so a change here, to `Site`,
 /// `Entry` or `Command` needs a new symbol beside the old one.
@@ -22,6 +25,8 @@ pub(crate) struct Table {
     pub(crate) leave: extern "C" fn(Thread, &'static Site),
     pub(crate) submit: extern "C" fn(Command<'_>) -> bool,
     pub(crate) declare_work: extern "C" fn(Option<&f64>, Option<&f64>),
+    /// The place of an argument in its list, its name and its value.
+    pub(crate) argument: extern "C" fn(usize, Text, f64),
     /// Gives the program's call site of the next MPI call, which would else lie in the follower.
     pub(crate) set_call_site: extern "C" fn(usize),
 }
@@ -45,6 +50,7 @@ static TABLE: Table = Table {
     leave,
     submit,
     declare_work,
+    argument,
     set_call_site,
 };
 
@@ -79,6 +85,10 @@ extern "C" fn leave(thread: Thread, site: &'static Site) {
 
 extern "C" fn declare_work(flops: Option<&f64>, bytes: Option<&f64>) {
     recorder::declare_work(flops.copied(), bytes.copied());
+}
+
+extern "C" fn argument(place: usize, name: Text, value: f64) {
+    Local::with(|local| local.log_argument(place, name.as_str(), value));
 }
 
 extern "C" fn set_call_site(return_address: usize) {

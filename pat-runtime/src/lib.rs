@@ -82,6 +82,7 @@ pub use api::calls::{
 /// |---|---|
 /// | `name = "…"` | the region's name, instead of the function's path |
 /// | `flops = …`, `bytes = …` | the work of one call, computed from the arguments |
+/// | `args(…, …)` | numbers that a full trace keeps with each call |
 /// | `skip` | leaves this function out of an annotated block or module |
 pub use pat_macros::pat_region;
 

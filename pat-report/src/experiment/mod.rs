@@ -45,6 +45,8 @@ pub struct Experiment {
     pub notes: Vec<String>,
     /// The path of the first rank's program, if that was sampled.
     pub(crate) executable: Option<PathBuf>,
+    /// The part of the run that the figures are limited to.
+    pub(crate) window: Option<crate::trace::Window>,
     pub(crate) paths: CallPaths,
     pub(crate) counter_sets: Vec<CounterSet>,
     pub(crate) known_figures: KnownFigures,

@@ -59,6 +59,7 @@ impl Group {
             NodeKind::MPI => Self::Mpi,
             NodeKind::SAMPLED | NodeKind::SAMPLED_UNTIMED => Self::User,
             NodeKind::MPI_SYNC => Self::MpiSync,
+            NodeKind::FLUSH => Self::Overhead,
             NodeKind::UNRECORDED => Self::Unrecorded,
             _ => Self::Etc,
         }
@@ -74,6 +75,14 @@ impl PathId {
     pub(crate) const ROOT: Self = Self(0);
     /// The overhead that was subtracted from all other paths; no thread has a node for it.
     pub(crate) const OVERHEAD: Self = Self(1);
+
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
+
+    pub(crate) fn numbered(number: u32) -> Self {
+        Self(number)
+    }
 }
 
 /// A line of source code.

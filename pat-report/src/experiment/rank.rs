@@ -65,6 +65,8 @@ pub struct Rank {
     pub(crate) files: Option<Box<[pat_format::files::File<'static>]>>,
     pub(crate) overhead: Option<Overhead>,
     pub(crate) sampling: Option<Arc<pat_format::samples::Sampling>>,
+    /// Its events, if it kept a full trace.
+    pub(crate) recording: Option<Box<crate::trace::Recording>>,
     pub(crate) notes: Arc<[String]>,
     /// By number, so the main thread comes first.
     pub(crate) threads: Box<[Thread]>,

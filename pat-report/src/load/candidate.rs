@@ -11,6 +11,7 @@ use pat_format::samples::{Sampling, StackFrame};
 use pat_format::{ProcessId, Reader, Snapshot, slot};
 
 use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread};
+use crate::trace::Recording;
 
 /// One snapshot of one process.
 pub(super) struct Candidate {
@@ -116,7 +117,7 @@ impl Decoder {
             .filter(|_| is_sampled)
             .map(|it| std::mem::take(&mut it.stacks))
             .collect();
-        let trees = threads
+        let trees: Box<[_]> = threads
             .values()
             .map(|thread| thread.shape.clone())
             .collect();
@@ -139,6 +140,20 @@ impl Decoder {
             settings: process.settings,
             runtime_version: process.runtime_version,
         };
+        let recording = snapshot.trace.map(|trace| Recording {
+            file: Default::default(),
+            process: snapshot.id,
+            start: clock.start,
+            end: clock.now,
+            mpi: snapshot.mpi.as_ref().map(|it| {
+                [
+                    it.initialized_at,
+                    it.finalized_at.unwrap_or(clock.now.ticks),
+                ]
+            }),
+            trace,
+            trees: trees.to_vec(),
+        });
         let mpi = snapshot.mpi.map(|mpi| MpiUse {
             library: share(&mut self.texts, &*mpi.library),
             sync: mpi.sync,
@@ -172,6 +187,7 @@ impl Decoder {
                 .sampling
                 .filter(|_| snapshot.whole)
                 .map(|it| share_recent(&mut self.samplings, it.into())),
+            recording: recording.map(Box::new),
             notes: share(&mut self.notes, snapshot.notes),
             threads,
             partners,

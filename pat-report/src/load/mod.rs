@@ -81,7 +81,9 @@ fn trace_files(input: &Path) -> Result<Vec<PathBuf>> {
             "{} is neither a directory nor a file",
             input.display()
         );
-        return Ok(vec![input.to_owned()]);
+        // Events are found through the file beside them.
+        let has_sums = input.extension() != Some(pat_format::events::EXTENSION.as_ref());
+        return Ok(Vec::from_iter(has_sums.then(|| input.to_owned())));
     }
     let mut files = Vec::new();
     collect_files(input, 1, &mut files).with_context(cannot_read)?;

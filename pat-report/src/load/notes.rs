@@ -54,9 +54,13 @@ fn missing_ranks(ranks: &[Rank], size: u32) -> Option<String> {
         .filter(|(start, end)| start < end)
         .map(|(start, end)| start..=end - 1)
         .collect();
+    let chosen = ranks.first()?.launch.variable("PAT_RT_RECORD_PE");
+    let what = chosen.map_or("Missing".into(), |it| {
+        format!("Not recorded, with PAT_RT_RECORD_PE={it}")
+    });
     (!gaps.is_empty()).then(|| {
         format!(
-            "Missing: PE {} of {size}. All figures are those of the other {}; a missing PE does not count as an idle one.",
+            "{what}: PE {} of {size}. All figures are those of the other {}; a missing PE does not count as an idle one.",
             words::ranges(&gaps),
             ranks.len()
         )

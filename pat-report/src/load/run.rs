@@ -23,6 +23,9 @@ pub(super) fn assemble(
 ) -> Option<Experiment> {
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
+        if let Some(recording) = &mut process.rank.recording {
+            recording.file = files[process.file].with_extension(pat_format::events::EXTENSION);
+        }
     }
     processes.sort_by_cached_key(|it| {
         (
@@ -95,6 +98,7 @@ pub(super) fn assemble(
         ranks,
         complete,
         notes,
+        window: None,
         paths,
         counter_sets,
         known_figures: Default::default(),

@@ -6,6 +6,7 @@ use crate::engine::Stat;
 use crate::experiment::{CallKind, Experiment, Group, NO_MPI, Rank, Thread};
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
+use crate::trace::{Trace, seconds};
 
 /// The share of the time by which the recorded part of the span may be uncertain.
 const MOST_DOUBT: f64 = 0.05;
@@ -16,6 +17,8 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         Column::new("parallel", "Parallel\nEfficiency", Style::Fraction),
         Column::new("load_balance", "Load\nBalance", Style::Fraction),
         Column::new("communication", "Comm.\nEfficiency", Style::Fraction),
+        Column::data("serialization"),
+        Column::data("transfer"),
         Column::new("time", "Time", Style::SECONDS),
         Column::new("mean_useful_time", "Mean\nUseful", Style::SECONDS),
         Column::new("max_useful_time", "Max.\nUseful", Style::SECONDS),
@@ -41,9 +44,23 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     }
     let useful: Stat = spans.iter().map(|span| span.useful).collect();
     let (mean, max) = (useful.mean(), useful.max);
-    let cells = [mean / time, mean / max, max / time, time, mean, max]
-        .map(Into::into)
-        .into();
+    let replay = Trace::open(experiment).map(|trace| replay_ideally(&trace));
+    let ideal = replay
+        .as_ref()
+        .and_then(|it| it.0)
+        .map_or(f64::NAN, |it| it.max(max).min(time));
+    let cells = [
+        mean / time,
+        mean / max,
+        max / time,
+        max / ideal,
+        ideal / time,
+        time,
+        mean,
+        max,
+    ]
+    .map(Into::into)
+    .into();
     table.rows.push(Row {
         cells,
         ..Row::default()
@@ -54,6 +71,11 @@ pub(super) fn table(request: &Request) -> Result<Table> {
          Time; parallel = their product."
             .into(),
     );
+    if let Some((_, notes)) = replay {
+        table.columns[3] = Column::new("serialization", "Serial.\nEfficiency", Style::Fraction);
+        table.columns[4] = Column::new("transfer", "Transfer\nEfficiency", Style::Fraction);
+        table.notes.extend(notes);
+    }
     if off.max > 0.0 {
         table
             .notes
@@ -71,6 +93,27 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         ));
     }
     Ok(table)
+}
+
+/// The seconds that the run would take on an ideal network, if the trace is whole; and notes.
+fn replay_ideally(trace: &Trace<'_>) -> (Option<f64>, Vec<String>) {
+    let outcome = trace.replay(&mut ());
+    let is_whole = trace.is_whole() && outcome.is_all_matched();
+    let method = match is_whole {
+        true => {
+            "With Ideal the Time of a replay in which communication takes none: serialization = \
+                 max. useful time / Ideal; transfer = Ideal / Time; communication = their product."
+        }
+        false => "Serialization and transfer need all MPI calls of all PEs in the trace.",
+    };
+    let notes = [method.into()]
+        .into_iter()
+        .chain(trace.notes())
+        .chain(outcome.notes());
+    (
+        is_whole.then(|| seconds(outcome.ideal_time)),
+        notes.collect(),
+    )
 }
 
 /// One rank's seconds between `MPI_Init` and `MPI_Finalize`.

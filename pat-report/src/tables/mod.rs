@@ -1,5 +1,7 @@
 //! The tables that `-O` names.
 
+pub(crate) mod activity;
+mod critical_path;
 pub(crate) mod diff;
 mod efficiency;
 mod environment;
@@ -13,6 +15,7 @@ mod several;
 mod sockets;
 mod standard;
 mod threads;
+mod wait_states;
 
 use anyhow::Result;
 
@@ -31,6 +34,21 @@ const ANALYSES: &[Analysis] = &[
         "efficiency",
         "The POP factors of parallel efficiency",
         efficiency::table,
+    ),
+    (
+        "wait_states",
+        "Who waited where, and for whose code; from a full trace",
+        wait_states::table,
+    ),
+    (
+        "critical_path",
+        "The functions that set the run time; from a full trace",
+        critical_path::table,
+    ),
+    (
+        "activity",
+        "User code, MPI, waits and I/O over time; from a full trace",
+        activity::table,
     ),
     (
         "environment",

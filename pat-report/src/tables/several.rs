@@ -58,7 +58,8 @@ impl Run {
             .chain([&files[..]])
             .filter(|inputs| !inputs.is_empty())
         {
-            for experiment in load::runs(inputs, &request.programs)? {
+            for mut experiment in load::runs(inputs, &request.programs)? {
+                crate::trace::window::apply(&mut experiment, &request.settings)?;
                 let run = Self::new(&experiment, &query)?;
                 if !runs.iter().any(|(known, _)| known.key == run.key) {
                     runs.push((run, keep(&experiment)?));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::Buffer;
 use crate::limits::{FRAME_BYTES, Limit};
 
 const MAGIC: [u8; 8] = *b"\x89PAT\r\n\x1a\n";
@@ -72,6 +73,14 @@ impl Kind {
     pub const SAMPLES: Self = Self(21);
     /// A list of [`File`](crate::files::File); absent if I/O was not recorded.
     pub const FILES: Self = Self(35);
+    /// A piece of a thread's [events](crate::events). It is part of no snapshot.
+    pub const EVENTS: Self = Self(40);
+    /// The offset of the wall clock, then a list of [`Stream`](crate::events::Stream).
+    pub const STREAMS: Self = Self(41);
+    /// A list of [`ClockOffset`](crate::events::ClockOffset).
+    pub const CLOCK_OFFSETS: Self = Self(42);
+    /// A list of strings: the names of the arguments in events.
+    pub const ARGUMENT_NAMES: Self = Self(43);
 }
 
 /// Why nothing could be read from a file.
@@ -154,6 +163,28 @@ impl<'a> Frame<'a> {
             payload: rest,
         };
         Some((frame, word(4) as usize, word(24)))
+    }
+}
+
+/// Appends a frame with the payload that `fill` appends.
+pub(crate) fn append(
+    buffer: &mut dyn Buffer,
+    kind: Kind,
+    process: ProcessId,
+    sequence: u32,
+    fill: impl FnOnce(&mut dyn Buffer),
+) {
+    let start = buffer.bytes().len();
+    buffer.append(&[0; HEADER_BYTES]);
+    fill(buffer);
+    if let Some((header, payload)) = buffer.bytes()[start..].split_first_chunk_mut() {
+        let frame = Frame {
+            kind,
+            process,
+            sequence,
+            payload,
+        };
+        *header = frame.header();
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod codec;
 pub mod counters;
+pub mod events;
 pub mod files;
 mod frame;
 pub mod limits;

@@ -89,6 +89,16 @@ impl Reader {
             Kind::MODULES => snapshot.modules = decode_list(payload)?,
             Kind::FILES => snapshot.files = Some(decode_list(payload)?),
             Kind::NOTES => snapshot.notes = decode_list(payload)?,
+            Kind::STREAMS => {
+                let trace = snapshot.trace.get_or_insert_default();
+                (trace.wall_offset, trace.streams) = (decode(payload)?, decode_list(payload)?);
+            }
+            Kind::CLOCK_OFFSETS => {
+                snapshot.trace.get_or_insert_default().offsets = decode_list(payload)?;
+            }
+            Kind::ARGUMENT_NAMES => {
+                snapshot.trace.get_or_insert_default().argument_names = decode_list(payload)?;
+            }
             Kind::END => assembly.end = Some(decode(payload)?),
             Kind::SHAPE
             | Kind::FIGURES

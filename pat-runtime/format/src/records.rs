@@ -152,6 +152,8 @@ impl NodeKind {
     pub const OMP_CALL: Self = Self(11);
     /// A POSIX or stdio call.
     pub const IO: Self = Self(12);
+    /// The wait while a full trace's buffer is written.
+    pub const FLUSH: Self = Self(24);
 }
 
 /// One call path of a thread. Its number is its place in the list.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::counters::{CounterSetup, SocketCounts};
+use crate::events::Trace;
 use crate::records::{
     Activity, CallSize, Cause, Clock, Figures, Messages, Module, Mpi, Node, Overhead, Partner,
     Process, Rank, Usage, Work,
@@ -46,6 +47,8 @@ pub struct Snapshot {
     pub files: Option<Vec<crate::files::File<'static>>>,
     /// What went wrong while it was recorded.
     pub notes: Vec<String>,
+    /// What it says of the events, in a full trace.
+    pub trace: Option<Trace>,
     /// Its call trees, by thread number.
     pub threads: BTreeMap<u32, Thread>,
 }
@@ -99,6 +102,14 @@ impl Snapshot {
         }
         if let Some(files) = &self.files {
             writer.frame(Kind::FILES, |payload| payload.extend(files));
+        }
+        if let Some(trace) = &self.trace {
+            writer.frame(Kind::STREAMS, |payload| {
+                payload.push(&trace.wall_offset);
+                payload.extend(&trace.streams);
+            });
+            writer.frame(Kind::CLOCK_OFFSETS, |it| it.extend(&trace.offsets));
+            writer.frame(Kind::ARGUMENT_NAMES, |it| it.extend(&trace.argument_names));
         }
         writer.frame(Kind::MODULES, |payload| payload.extend(&self.modules));
         writer.frame(Kind::NOTES, |payload| payload.extend(&self.notes));

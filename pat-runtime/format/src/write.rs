@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::frame::{self, Frame, HEADER_BYTES};
+use crate::frame;
 use crate::records::{Cause, End};
 use crate::{Kind, ProcessId, codec};
 
@@ -71,19 +71,9 @@ impl<'a> Writer<'a> {
 
     /// Writes a frame with the records that `fill` adds.
     pub fn frame(&mut self, kind: Kind, fill: impl FnOnce(&mut Payload<'_>)) {
-        let start = self.buffer.bytes().len();
-        self.buffer.append(&[0; HEADER_BYTES]);
-        fill(&mut Payload(self.buffer));
-        if let Some((header, payload)) = self.buffer.bytes()[start..].split_first_chunk_mut() {
-            let (process, sequence) = (self.process, self.sequence);
-            *header = Frame {
-                kind,
-                process,
-                sequence,
-                payload,
-            }
-            .header();
-        }
+        frame::append(self.buffer, kind, self.process, self.sequence, |buffer| {
+            fill(&mut Payload(buffer))
+        });
         self.frames += 1;
     }
 

@@ -3,21 +3,21 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::recording::Probe;
+use super::recording::{Arguments, Probe};
 
 pin_project_lite::pin_project! {
     /// A future whose polls make up one call of a region.
-    pub struct Polled<F> {
-        probe: Probe,
+    pub struct Polled<F, A> {
+        probe: Probe<A>,
         started: bool,
         #[pin]
         future: F,
     }
 }
 
-impl<F: Future> Polled<F> {
+impl<F: Future, A: Arguments> Polled<F, A> {
     /// Wraps `future`.
-    pub fn new(probe: Probe, future: F) -> Self {
+    pub fn new(probe: Probe<A>, future: F) -> Self {
         Self {
             probe,
             started: false,
@@ -26,7 +26,7 @@ impl<F: Future> Polled<F> {
     }
 }
 
-impl<F: Future> Future for Polled<F> {
+impl<F: Future, A: Arguments> Future for Polled<F, A> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {

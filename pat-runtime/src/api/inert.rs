@@ -15,10 +15,11 @@ impl Region {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __probe {
-    ([$($name:expr)?], $line:expr, $flops:expr, $bytes:expr) => {{
+    ([$($name:expr)?], $line:expr, $flops:expr, $bytes:expr, [$($key:expr => $value:expr),*]) => {{
         $(const _: &::core::primitive::str = $name;)?
         if false {
             let _: [::core::option::Option<::core::primitive::f64>; 2] = [$flops, $bytes];
+            $(let _: ::core::primitive::f64 = $value;)*
         }
     }};
 }

@@ -36,15 +36,19 @@ impl Drop for Region {
 ///
 /// ```
 /// let _halo = pat_runtime::region!("halo");
+/// for step in 0..3 {
+///     let _step = pat_runtime::region!("step", args(step)); // a full trace keeps the value
+/// }
 /// ```
 #[macro_export]
 macro_rules! region {
-    ($name:expr $(,)?) => {
+    ($name:expr $(, args($($argument:expr),* $(,)?))? $(,)?) => {
         $crate::__enter!($crate::__probe!(
             [$name],
             ::core::line!(),
             ::core::option::Option::None,
-            ::core::option::Option::None
+            ::core::option::Option::None,
+            [$($(::core::stringify!($argument) => $crate::__private::amount($argument)),*)?]
         ))
     };
 }

@@ -3,23 +3,33 @@
 use super::{PhantomData, Region};
 use crate::recorder::{self, Entry, site::Site};
 
+/// The names and values of a call's arguments.
+pub trait Arguments: AsRef<[(&'static str, f64)]> {}
+
+impl<const N: usize> Arguments for [(&'static str, f64); N] {}
+
 /// A region's site, and the work that one call declares.
-pub struct Probe {
+pub struct Probe<A> {
     /// The annotation.
     pub site: &'static Site,
     /// Floating-point operations.
     pub flops: Option<f64>,
     /// Bytes moved.
     pub bytes: Option<f64>,
+    /// What a full trace keeps of the call.
+    pub arguments: A,
 }
 
-impl Probe {
+impl<A: Arguments> Probe<A> {
     /// Begins a call.
     #[inline(always)]
     pub fn enter(&self) -> Region {
         let region = Region::open(self.site, Entry::Call);
         if region.site.is_some() && (self.flops.is_some() || self.bytes.is_some()) {
             recorder::declare_work(self.flops, self.bytes);
+        }
+        if !self.arguments.as_ref().is_empty() && region.site.is_some() {
+            recorder::Local::with(|local| local.declare_arguments(self.arguments.as_ref()));
         }
         region
     }
@@ -44,7 +54,7 @@ impl Region {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __probe {
-    ([$($name:expr)?], $line:expr, $flops:expr, $bytes:expr) => {
+    ([$($name:expr)?], $line:expr, $flops:expr, $bytes:expr, [$($key:expr => $value:expr),*]) => {
         $crate::__private::Probe {
             site: {
                 extern "C" fn __pat_name() -> $crate::__private::Text {
@@ -56,6 +66,7 @@ macro_rules! __probe {
             },
             flops: $flops,
             bytes: $bytes,
+            arguments: [$(($key, $value)),*],
         }
     };
 }

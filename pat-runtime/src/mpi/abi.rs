@@ -15,6 +15,11 @@ pub(super) struct Abi {
     pub(super) no_op: Handle,
     pub(super) in_place: usize,
     pub(super) proc_null: c_int,
+    /// `MPI_STATUS_IGNORE`, which is `MPI_STATUSES_IGNORE` too.
+    pub(super) status_ignore: usize,
+    pub(super) status_bytes: usize,
+    /// How many `int`s of a status come before `MPI_SOURCE`.
+    pub(super) status_source: usize,
     pub(super) cartesian: c_int,
     pub(super) graph: c_int,
 }
@@ -47,6 +52,9 @@ impl Abi {
             no_op: Handle(0x3d),
             in_place: 1,
             proc_null: -3,
+            status_ignore: 0,
+            status_bytes: 32,
+            status_source: 0,
             cartesian: 211,
             graph: 212,
         }
@@ -62,6 +70,9 @@ impl Abi {
             no_op: Handle(0x5800_000e),
             in_place: usize::MAX,
             proc_null: -1,
+            status_ignore: 1,
+            status_bytes: 20,
+            status_source: 2,
             cartesian: 2,
             graph: 1,
         }
@@ -78,6 +89,9 @@ impl Abi {
             no_op: object(c"ompi_mpi_op_no_op")?,
             in_place: 1,
             proc_null: -2,
+            status_ignore: 0,
+            status_bytes: 24,
+            status_source: 0,
             cartesian: 1,
             graph: 2,
         })

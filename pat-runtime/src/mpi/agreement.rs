@@ -25,6 +25,8 @@ pub(super) struct Outcome {
     pub(super) sync: bool,
     /// Why there is no sync although this rank wanted it.
     pub(super) refusal: Option<&'static str>,
+    /// Whether all ranks are known to be measured, and some keep a full trace.
+    pub(super) compares_clocks: bool,
     pub(super) run_key: String,
 }
 
@@ -65,8 +67,10 @@ impl Proposal {
         let outcome = |sync: bool, refusal, run_key| Outcome {
             sync,
             refusal: (self.wants_sync && !sync).then_some(refusal),
+            compares_clocks: false,
             run_key,
         };
+        let sums_only = u8::from(settings::get().tracing.is_none());
         if size == 1 {
             return outcome(
                 self.wants_sync && self.records,
@@ -79,12 +83,13 @@ impl Proposal {
         let launchers_key = job.map_or(&Key::Unknown, |job| &job.key);
         if let Some((_, key)) = one_node_job().filter(|_| job.is_some()) {
             let sync = self.wants_sync && all_markers_are_up(key, size);
-            if sync {
-                // Ours must stay up until all have looked.
-                world.barrier();
-            }
+            // This also keeps ours up until all have looked.
+            let compares_clocks = sync && world.common_bits([sums_only]) == [0];
             drop(self.markers);
-            return outcome(sync, OUTVOTED, key.to_owned());
+            return Outcome {
+                compares_clocks,
+                ..outcome(sync, OUTVOTED, key.to_owned())
+            };
         }
         if job.is_some_and(|job| job.is_mpmd) {
             return outcome(false, MPMD, launchers_key.text(size));
@@ -93,17 +98,21 @@ impl Proposal {
             return outcome(false, OUTVOTED, launchers_key.text(size));
         }
 
-        let mut ours = [u8::MAX; 10];
+        let mut ours = [u8::MAX; 11];
         if world.rank() == 0 {
             ours[..8].copy_from_slice(&nonce.to_le_bytes());
         }
         (ours[8], ours[9]) = (self.wants_sync.into(), (!self.records).into());
-        let [nonce @ .., all_want_sync, none_records] = world.common_bits(ours);
+        ours[10] = sums_only;
+        let [nonce @ .., all_want_sync, none_records, none_traces] = world.common_bits(ours);
         let run_key = match launchers_key {
             Key::Unique(key) => key.clone(),
             Key::Reusable(_) | Key::Unknown => launcher::short_key(u64::from_le_bytes(nonce)),
         };
-        outcome(all_want_sync == 1 && none_records == 0, OUTVOTED, run_key)
+        Outcome {
+            compares_clocks: none_traces == 0,
+            ..outcome(all_want_sync == 1 && none_records == 0, OUTVOTED, run_key)
+        }
     }
 }
 

@@ -122,6 +122,16 @@ impl<'a> Call<'a> {
         self.is_large
     }
 
+    /// What a full trace needs to know. It is a copy, so that the call can stay in registers.
+    #[inline(always)]
+    pub(super) fn place(&self) -> super::tracing::Place<'a> {
+        super::tracing::Place {
+            local: self.local,
+            is_large: self.is_large,
+            is_recorded: self.is_recorded,
+        }
+    }
+
     /// Starts the call's time.
     #[inline(always)]
     pub(super) fn enter(&mut self) {
@@ -156,6 +166,9 @@ impl<'a> Call<'a> {
             let site = &self.function.sync_site;
             let is_recorded = self.local.enter(site, self.return_address, Entry::Call);
             comm.barrier();
+            if super::tracing::is_on() {
+                super::tracing::log_barrier(self.local, is_recorded, comm);
+            }
             if is_recorded {
                 self.local.leave(site);
             }

@@ -40,7 +40,7 @@ impl<'a> Communicator<'a> {
         self.ask(self.library.functions.comm_size) as usize
     }
 
-    fn is_inter(self) -> bool {
+    pub(super) fn is_inter(self) -> bool {
         self.ask(self.library.functions.comm_test_inter) != 0
     }
 
@@ -61,6 +61,20 @@ impl<'a> Communicator<'a> {
     pub(super) fn barrier(self) {
         // SAFETY: the communicator is live.
         unsafe { (self.library.functions.barrier)(self.handle) };
+    }
+
+    pub(super) fn send<const N: usize>(self, to: c_int, words: [i64; N]) {
+        let (Library { abi, functions }, bytes) = (self.library, 8 * N as c_int);
+        // SAFETY: the communicator is live, and the buffer has this many bytes.
+        unsafe { (functions.send)(words.as_ptr(), bytes, abi.byte, to, 0, self.handle) };
+    }
+
+    pub(super) fn receive<const N: usize>(self, from: c_int) -> [i64; N] {
+        let (Library { abi, functions }, mut words) = (self.library, [0; N]);
+        let (room, bytes) = (words.as_mut_ptr(), 8 * N as c_int);
+        // SAFETY: the communicator is live, and the buffer has this many bytes.
+        unsafe { (functions.recv)(room, bytes, abi.byte, from, 0, self.handle, &mut [0; 8]) };
+        words
     }
 
     /// Each bit is set if all ranks have it set.

@@ -66,8 +66,12 @@ impl<'a> Group<'a> {
     }
 
     pub(super) fn is_within_world(&self) -> bool {
-        let members: Vec<c_int> = (0..self.place().1 as c_int).collect();
-        self.translate(&members).iter().all(|&rank| rank >= 0)
+        self.world_ranks().iter().all(|&rank| rank >= 0)
+    }
+
+    /// Negative for a process of another job.
+    pub(super) fn world_ranks(&self) -> Vec<c_int> {
+        self.translate(&Vec::from_iter(0..self.place().1 as c_int))
     }
 
     /// `MPI_UNDEFINED`, which is negative, stands for a process outside the world.

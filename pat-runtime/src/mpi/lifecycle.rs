@@ -48,6 +48,10 @@ pub(super) fn after_init(proposal: Proposal) {
                 run::session().map_or_else(run::random_id, |it| it.id.0),
             );
             IS_SYNCHRONIZING.store(outcome.sync, Ordering::Relaxed);
+            if outcome.compares_clocks {
+                super::clocks::compare_at_the_start(library);
+                super::tracing::switch_on();
+            }
             outcome.refusal.inspect(|&why| notes::add(why.into()));
             Some((outcome.run_key, world.rank() as u32, world.size() as u32))
         });
@@ -100,6 +104,9 @@ fn join_the_job(
             size,
             from_mpi: true,
         });
+    }
+    if session.forest.tracing().is_some() {
+        super::tracing::switch_on();
     }
     session.finalized_at.store(0, Ordering::Relaxed);
     session.mpi.set(Box::leak(Box::new(Mpi {

@@ -10,6 +10,7 @@ mod agreement;
 mod argument;
 mod cache;
 mod call;
+mod clocks;
 mod collectives;
 mod communicator;
 mod files;
@@ -22,6 +23,7 @@ mod meter;
 mod point_to_point;
 mod requests;
 mod symbols;
+mod tracing;
 #[macro_use]
 mod wrapper;
 // A static program has MPI's own definitions in it, and no loader to find them by.

@@ -22,7 +22,7 @@ wrappers! {
     // Start and end
     MPI_Init(argc, argv) around(|_| before_init(), after_init);
     MPI_Init_thread(argc, argv, required, provided) around(|_| before_init(), after_init);
-    MPI_Finalize() around(before_finalize, |()| ());
+    MPI_Finalize() traces Finalize around(before_finalize, |()| ());
     MPI_Abort(comm, code) around(|_| before_abort(code), |()| ());
     MPI_Session_init(info, handler, session) around(|_| (), |()| after_session_init(session));
     MPI_Session_finalize(session) around(|_| before_session_finalize(session), |()| ());
@@ -33,41 +33,46 @@ wrappers! {
     MPI_Group_from_session_pset(session, name, group);
 
     // Point to point
-    MPI_Send _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Bsend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Rsend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Ssend _c(buf, count, datatype, dest, tag, comm) counts send(count, datatype, dest, comm);
-    MPI_Isend _c(buf, count, datatype, dest, tag, comm, request)
-        counts post([count, datatype, dest, comm], request);
-    MPI_Ibsend _c(buf, count, datatype, dest, tag, comm, request)
-        counts post([count, datatype, dest, comm], request);
-    MPI_Irsend _c(buf, count, datatype, dest, tag, comm, request)
-        counts post([count, datatype, dest, comm], request);
-    MPI_Issend _c(buf, count, datatype, dest, tag, comm, request)
-        counts post([count, datatype, dest, comm], request);
-    MPI_Send_init _c(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm) later request;
-    MPI_Bsend_init _c(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm) later request;
-    MPI_Rsend_init _c(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm) later request;
-    MPI_Ssend_init _c(buf, count, datatype, dest, tag, comm, request)
-        counts send(count, datatype, dest, comm) later request;
-    MPI_Sendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, status)
+    MPI_Send _c(buf, count, datatype, dest, tag, comm) traces Transfer
         counts send(count, datatype, dest, comm);
-    MPI_Sendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, status)
+    MPI_Bsend _c(buf, count, datatype, dest, tag, comm) traces Transfer
         counts send(count, datatype, dest, comm);
-    MPI_Isendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, request)
+    MPI_Rsend _c(buf, count, datatype, dest, tag, comm) traces Transfer
+        counts send(count, datatype, dest, comm);
+    MPI_Ssend _c(buf, count, datatype, dest, tag, comm) traces Transfer
+        counts send(count, datatype, dest, comm);
+    MPI_Isend _c(buf, count, datatype, dest, tag, comm, request) traces Transfer
         counts post([count, datatype, dest, comm], request);
-    MPI_Isendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, request)
+    MPI_Ibsend _c(buf, count, datatype, dest, tag, comm, request) traces Transfer
         counts post([count, datatype, dest, comm], request);
-    MPI_Recv _c(buf, count, datatype, source, tag, comm, status);
-    MPI_Irecv _c(buf, count, datatype, source, tag, comm, request) counts expect(request);
-    MPI_Recv_init _c(buf, count, datatype, source, tag, comm, request);
-    MPI_Probe(source, tag, comm, status);
-    MPI_Iprobe(source, tag, comm, flag, status);
-    MPI_Mprobe(source, tag, comm, message, status);
-    MPI_Improbe(source, tag, comm, flag, message, status);
+    MPI_Irsend _c(buf, count, datatype, dest, tag, comm, request) traces Transfer
+        counts post([count, datatype, dest, comm], request);
+    MPI_Issend _c(buf, count, datatype, dest, tag, comm, request) traces Transfer
+        counts post([count, datatype, dest, comm], request);
+    MPI_Send_init _c(buf, count, datatype, dest, tag, comm, request) traces Persistent
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Bsend_init _c(buf, count, datatype, dest, tag, comm, request) traces Persistent
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Rsend_init _c(buf, count, datatype, dest, tag, comm, request) traces Persistent
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Ssend_init _c(buf, count, datatype, dest, tag, comm, request) traces Persistent
+        counts send(count, datatype, dest, comm) later request;
+    MPI_Sendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, status) traces Transfer
+        counts send(count, datatype, dest, comm);
+    MPI_Sendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, status) traces Transfer
+        counts send(count, datatype, dest, comm);
+    MPI_Isendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, request) traces Transfer
+        counts post([count, datatype, dest, comm], request);
+    MPI_Isendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, request) traces Transfer
+        counts post([count, datatype, dest, comm], request);
+    MPI_Recv _c(buf, count, datatype, source, tag, comm, status) traces Transfer;
+    MPI_Irecv _c(buf, count, datatype, source, tag, comm, request) traces Transfer
+        counts expect(request);
+    MPI_Recv_init _c(buf, count, datatype, source, tag, comm, request) traces Persistent;
+    MPI_Probe(source, tag, comm, status) traces Probe;
+    MPI_Iprobe(source, tag, comm, flag, status) traces Probe;
+    MPI_Mprobe(source, tag, comm, message, status) traces Transfer;
+    MPI_Improbe(source, tag, comm, flag, message, status) traces Transfer;
     MPI_Mrecv _c(buf, count, datatype, message, status);
     MPI_Imrecv _c(buf, count, datatype, message, request) counts expect(request);
 
@@ -100,53 +105,54 @@ wrappers! {
     MPI_Type_commit(datatype);
 
     // Requests
-    MPI_Start(request) counts start(ONE, request);
-    MPI_Startall(count, requests) counts start(count, requests);
-    MPI_Request_free(request) always(requests::forget(request));
-    MPI_Cancel(request) counts cancel(request);
-    MPI_Wait(request, status);
-    MPI_Waitall(count, requests, statuses);
-    MPI_Waitany(count, requests, index, status);
-    MPI_Waitsome(count, requests, done, indices, statuses);
-    MPI_Test(request, flag, status);
-    MPI_Testall(count, requests, flag, statuses);
-    MPI_Testany(count, requests, index, flag, status);
-    MPI_Testsome(count, requests, done, indices, statuses);
+    MPI_Start(request) traces Start counts start(ONE, request);
+    MPI_Startall(count, requests) traces Start counts start(count, requests);
+    MPI_Request_free(request) traces FreeRequest always(requests::forget(request));
+    MPI_Cancel(request) traces Cancel counts cancel(request);
+    MPI_Wait(request, status) traces Complete;
+    MPI_Waitall(count, requests, statuses) traces Complete;
+    MPI_Waitany(count, requests, index, status) traces Complete;
+    MPI_Waitsome(count, requests, done, indices, statuses) traces Complete;
+    MPI_Test(request, flag, status) traces Complete;
+    MPI_Testall(count, requests, flag, statuses) traces Complete;
+    MPI_Testany(count, requests, index, flag, status) traces Complete;
+    MPI_Testsome(count, requests, done, indices, statuses) traces Complete;
     MPI_Request_get_status(request, flag, status);
     MPI_Request_get_status_all(count, requests, flag, statuses);
     MPI_Request_get_status_any(count, requests, index, flag, status);
     MPI_Request_get_status_some(count, requests, done, indices, statuses);
 
     // Barriers; the other collectives are below.
-    MPI_Barrier(comm) sync comm;
-    MPI_Ibarrier(comm, request);
-    MPI_Barrier_init(comm, info, request);
-    MPIX_Barrier_init(comm, info, request);
+    MPI_Barrier(comm) traces AllToAll sync comm;
+    MPI_Ibarrier(comm, request) traces AllToAll;
+    MPI_Barrier_init(comm, info, request) traces AllToAll;
+    MPIX_Barrier_init(comm, info, request) traces AllToAll;
 
     // Communicators and topologies
-    MPI_Comm_dup(comm, new);
-    MPI_Comm_dup_with_info(comm, info, new);
-    MPI_Comm_idup(comm, new, request);
-    MPI_Comm_idup_with_info(comm, info, new, request);
-    MPI_Comm_create(comm, group, new);
-    MPI_Comm_create_group(comm, group, tag, new);
-    MPI_Comm_split(comm, colour, key, new);
-    MPI_Comm_split_type(comm, kind, key, info, new);
+    MPI_Comm_dup(comm, new) traces Duplicate;
+    MPI_Comm_dup_with_info(comm, info, new) traces Duplicate;
+    MPI_Comm_idup(comm, new, request) traces Duplicate;
+    MPI_Comm_idup_with_info(comm, info, new, request) traces Duplicate;
+    MPI_Comm_create(comm, group, new) traces Divide;
+    MPI_Comm_create_group(comm, group, tag, new) traces Assemble;
+    MPI_Comm_split(comm, colour, key, new) traces Divide;
+    MPI_Comm_split_type(comm, kind, key, info, new) traces Divide;
     MPI_Comm_set_info(comm, info);
-    MPI_Intercomm_merge(comm, high, new);
-    MPI_Cart_create(comm, ndims, dims, periods, reorder, new);
-    MPI_Cart_sub(comm, remain, new);
-    MPI_Graph_create(comm, nodes, index, edges, reorder, new);
-    MPI_Dist_graph_create(comm, n, sources, degrees, dests, weights, info, reorder, new);
-    MPI_Dist_graph_create_adjacent(comm, ins, sources, sweights, outs, dests, dweights, info, reorder, new);
-    MPI_Comm_free(comm) always(forget_all());
-    MPI_Comm_disconnect(comm) always(forget_all());
+    MPI_Intercomm_merge(comm, high, new) traces Divide;
+    MPI_Cart_create(comm, ndims, dims, periods, reorder, new) traces Divide;
+    MPI_Cart_sub(comm, remain, new) traces Divide;
+    MPI_Graph_create(comm, nodes, index, edges, reorder, new) traces Divide;
+    MPI_Dist_graph_create(comm, n, sources, degrees, dests, weights, info, reorder, new) traces Divide;
+    MPI_Dist_graph_create_adjacent(comm, ins, sources, sweights, outs, dests, dweights, info, reorder, new) traces Divide;
+    MPI_Comm_free(comm) traces FreeCommunicator always(forget_all());
+    MPI_Comm_disconnect(comm) traces FreeCommunicator always(forget_all());
 
     // The ways to meet another job
-    MPI_Intercomm_create(comm, leader, peer_comm, remote_leader, tag, new)
+    MPI_Intercomm_create(comm, leader, peer_comm, remote_leader, tag, new) traces Assemble
         always(expect_other_jobs());
-    MPI_Comm_create_from_group(group, tag, info, handler, new) always(expect_other_jobs());
-    MPI_Intercomm_create_from_groups(group, leader, remote_group, remote_leader, tag, info, handler, new)
+    MPI_Comm_create_from_group(group, tag, info, handler, new) traces Assemble
+        always(expect_other_jobs());
+    MPI_Intercomm_create_from_groups(group, leader, remote_group, remote_leader, tag, info, handler, new) traces Assemble
         always(expect_other_jobs());
     MPI_Open_port(info, port);
     MPI_Close_port(port);
@@ -286,74 +292,74 @@ wrappers! {
 
 collectives! {
     MPI_Bcast, MPI_Ibcast, MPI_Bcast_init, MPIX_Bcast_init
-        (buf, count, datatype, root, comm)
+        (buf, count, datatype, root, comm) traces OneToAll
         sync comm counts rooted(count, datatype, root);
     MPI_Reduce, MPI_Ireduce, MPI_Reduce_init, MPIX_Reduce_init
-        (buf, rbuf, count, datatype, op, root, comm)
+        (buf, rbuf, count, datatype, op, root, comm) traces AllToOne
         sync comm counts rooted(count, datatype, root);
     MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init, MPIX_Allreduce_init
-        (buf, rbuf, count, datatype, op, comm)
+        (buf, rbuf, count, datatype, op, comm) traces AllToAll
         sync comm counts whole(count, datatype);
     MPI_Scan, MPI_Iscan, MPI_Scan_init, MPIX_Scan_init
-        (buf, rbuf, count, datatype, op, comm)
+        (buf, rbuf, count, datatype, op, comm) traces SomeToAll
         sync comm counts whole(count, datatype);
     MPI_Exscan, MPI_Iexscan, MPI_Exscan_init, MPIX_Exscan_init
-        (buf, rbuf, count, datatype, op, comm)
+        (buf, rbuf, count, datatype, op, comm) traces SomeToAll
         sync comm counts whole(count, datatype);
     MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init, MPIX_Reduce_scatter_init
-        (buf, rbuf, counts, datatype, op, comm)
+        (buf, rbuf, counts, datatype, op, comm) traces SomeToAll
         sync comm counts reduce_scatter(Counted(counts, datatype), comm);
     MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init,
     MPIX_Reduce_scatter_block_init
-        (buf, rbuf, count, datatype, op, comm)
+        (buf, rbuf, count, datatype, op, comm) traces AllToAll
         sync comm counts reduce_scatter(Equal(count, datatype), comm);
     MPI_Gather, MPI_Igather, MPI_Gather_init, MPIX_Gather_init
-        (buf, count, datatype, rbuf, rcount, rtype, root, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, root, comm) traces AllToOne
         sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), Some(root), comm);
     MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init, MPIX_Gatherv_init
-        (buf, count, datatype, rbuf, rcounts, displs, rtype, root, comm)
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, root, comm) traces AllToOne
         sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), Some(root), comm);
     MPI_Scatter, MPI_Iscatter, MPI_Scatter_init, MPIX_Scatter_init
-        (buf, count, datatype, rbuf, rcount, rtype, root, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, root, comm) traces OneToAll
         sync comm counts own_block(rbuf, Equal(rcount, rtype), Equal(count, datatype), Some(root), comm);
     MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init, MPIX_Scatterv_init
-        (buf, counts, displs, datatype, rbuf, rcount, rtype, root, comm)
+        (buf, counts, displs, datatype, rbuf, rcount, rtype, root, comm) traces OneToAll
         sync comm counts own_block(rbuf, Equal(rcount, rtype), Counted(counts, datatype), Some(root), comm);
     MPI_Allgather, MPI_Iallgather, MPI_Allgather_init, MPIX_Allgather_init
-        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, comm) traces AllToAll
         sync comm counts own_block(buf, Equal(count, datatype), Equal(rcount, rtype), None, comm);
     MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init, MPIX_Allgatherv_init
-        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm) traces SomeToAll
         sync comm counts own_block(buf, Equal(count, datatype), Counted(rcounts, rtype), None, comm);
     MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init, MPIX_Alltoall_init
-        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, comm) traces AllToAll
         sync comm counts all_to_all(buf, Equal(count, datatype), Equal(rcount, rtype), comm);
     MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init, MPIX_Alltoallv_init
-        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
+        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm) traces SomeToAll
         sync comm counts all_to_all(buf, Counted(counts, datatype), Counted(rcounts, rtype), comm);
     MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init, MPIX_Alltoallw_init
-        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
+        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm) traces SomeToAll
         sync comm counts all_to_all(buf, Typed(counts, types), Typed(rcounts, rtypes), comm);
 
     // Neighbourhood collectives wait only for neighbours, so a barrier would invent waits.
     MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init,
     MPIX_Neighbor_allgather_init
-        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, comm) traces Neighbourly
         counts to_neighbours(Equal(count, datatype), comm);
     MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init,
     MPIX_Neighbor_allgatherv_init
-        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm)
+        (buf, count, datatype, rbuf, rcounts, displs, rtype, comm) traces Neighbourly
         counts to_neighbours(Equal(count, datatype), comm);
     MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init,
     MPIX_Neighbor_alltoall_init
-        (buf, count, datatype, rbuf, rcount, rtype, comm)
+        (buf, count, datatype, rbuf, rcount, rtype, comm) traces Neighbourly
         counts to_neighbours(Equal(count, datatype), comm);
     MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init,
     MPIX_Neighbor_alltoallv_init
-        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm)
+        (buf, counts, displs, datatype, rbuf, rcounts, rdispls, rtype, comm) traces Neighbourly
         counts to_neighbours(Counted(counts, datatype), comm);
     MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, MPI_Neighbor_alltoallw_init,
     MPIX_Neighbor_alltoallw_init
-        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm)
+        (buf, counts, displs, types, rbuf, rcounts, rdispls, rtypes, comm) traces Neighbourly
         counts to_neighbours(Typed(counts, types), comm);
 }

@@ -2,8 +2,10 @@
 
 use std::ffi::c_int;
 
+use super::argument::Argument;
 use super::call::{Call, Function};
 use super::symbols::Symbol;
+use super::tracing::{self, Signature};
 use crate::recorder::Local;
 
 /// The caller's return address and, in the top two bits, which form of the function it called:
@@ -34,21 +36,33 @@ impl Arrival {
 
 /// Runs `next` as a recorded call. `before` comes ahead of the call's time; `after` gets its result,
 /// and runs within that time if the call has succeeded.
+///
+/// # Safety
+/// The arguments must be those of a call of the function with this signature.
 #[inline(always)]
-pub(super) fn intercept<T>(
+pub(super) unsafe fn intercept<T, const N: usize>(
     function: &'static Function,
+    signature: &'static Signature,
+    arguments: [Argument; N],
     arrival: Arrival,
     before: impl FnOnce(&Call<'_>) -> T,
-    next: impl FnOnce() -> c_int,
+    next: impl Fn([Argument; N]) -> c_int + Copy,
     after: impl FnOnce(&Call<'_>, T),
 ) -> c_int {
     Local::with(|local| {
         let Some(mut call) = Call::begin(local, function, arrival) else {
-            return next();
+            return next(arguments);
         };
         let prepared = before(&call);
         call.enter();
-        let code = next();
+        let code = match tracing::is_on() {
+            false => next(arguments),
+            true => {
+                let next = move |it: &[Argument]| next(it.try_into().unwrap_or([Argument(0); N]));
+                // SAFETY: the caller's promise.
+                unsafe { tracing::call(call.place(), signature, &mut { arguments }, &next) }
+            }
+        };
         if code == 0 {
             after(&call, prepared);
         }
@@ -104,6 +118,7 @@ macro_rules! export {
 /// A row is a function, `_c` if it has a large-count form, its parameters, and then any of these,
 /// in this order:
 ///
+/// - `traces Operation`: what a full trace has to say about it;
 /// - `always (…)`: runs first, even if the library is calling itself;
 /// - `sync comm`: the call is a blocking collective on `comm`;
 /// - `around (before, after)`: hooks as for [`intercept`];
@@ -123,6 +138,7 @@ macro_rules! wrappers {
     };
     ($(
         $name:ident $($large:ident)? ($($parameter:ident),*)
+        $(traces $operation:ident)?
         $(always($always:expr))?
         $(sync $comm:ident)?
         $(around($before:expr, $after:expr))?
@@ -134,6 +150,7 @@ macro_rules! wrappers {
             use $crate::mpi::call::{Call, Function};
             use $crate::mpi::meter::Meter;
             use $crate::mpi::symbols::{Next, Symbol};
+            use $crate::mpi::tracing::{self, Operation};
             use $crate::mpi::wrapper::{Arrival, intercept};
 
             static FUNCTION: Function = Function::new(stringify!($name), [
@@ -142,6 +159,11 @@ macro_rules! wrappers {
                 Next::new(concat!(stringify!($name), "_c\0")),
                 Next::new(concat!("P", stringify!($name), "_c\0")),
             ]);
+
+            static SIGNATURE: tracing::Signature = tracing::Signature::new(
+                wrappers!(@hook Operation::Nothing $(, Operation::$operation)?),
+                &[$(stringify!($parameter)),*],
+            );
 
             unsafe extern "C-unwind" fn wrapper($($parameter: Argument,)* arrival: Arrival) -> std::ffi::c_int {
                 type Signature = unsafe extern "C-unwind" fn($(wrappers!(@type $parameter)),*) -> std::ffi::c_int;
@@ -152,12 +174,14 @@ macro_rules! wrappers {
                     $($always;)?
                     intercept(
                         &FUNCTION,
+                        &SIGNATURE,
+                        [$($parameter),*],
                         arrival,
                         |call| {
                             $(call.synchronize($comm);)?
                             wrappers!(@hook |_: &Call<'_>| () $(, $before)?)(call)
                         },
-                        || next($($parameter),*),
+                        move |[$($parameter),*]| next($($parameter),*),
                         |call, prepared| {
                             wrappers!(@hook |()| () $(, $after)?)(prepared);
                             $(if let Some(meter) = call.meter() {
@@ -181,14 +205,17 @@ macro_rules! wrappers {
 macro_rules! collectives {
     ($(
         $blocking:ident, $nonblocking:ident, $persistent:ident, $early:ident($($parameter:ident),*)
+        traces $operation:ident
         $(sync $comm:ident)?
         counts $method:ident($($counted:expr),*);
     )*) => {$(
         wrappers! {
-            $blocking _c($($parameter),*) $(sync $comm)? counts $method($($counted),*);
-            $nonblocking _c($($parameter,)* request) counts $method($($counted),*);
-            $persistent _c($($parameter,)* info, request) counts $method($($counted),*) later request;
-            $early($($parameter,)* info, request) counts $method($($counted),*) later request;
+            $blocking _c($($parameter),*) traces $operation $(sync $comm)? counts $method($($counted),*);
+            $nonblocking _c($($parameter,)* request) traces $operation counts $method($($counted),*);
+            $persistent _c($($parameter,)* info, request) traces $operation
+                counts $method($($counted),*) later request;
+            $early($($parameter,)* info, request) traces $operation
+                counts $method($($counted),*) later request;
         }
     )*};
 }

@@ -35,6 +35,14 @@ impl Clock {
         }
     }
 
+    /// To within a percent or so. It takes a tenth of a millisecond.
+    pub(crate) fn ticks_per_second(self) -> f64 {
+        let start = self.instant();
+        while monotonic_nanos() < start.nanos + 100_000 {}
+        let end = self.instant();
+        end.ticks.saturating_sub(start.ticks) as f64 * 1e9 / (end.nanos - start.nanos) as f64
+    }
+
     /// Reads both clocks. The tightest of a few tries is one that nothing interrupted.
     pub(crate) fn instant(self) -> Instant {
         let tries = [(); 4].map(|()| {
@@ -67,7 +75,19 @@ pub(crate) fn nanos_of(clock: libc::clockid_t) -> Option<u64> {
     read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-fn monotonic_nanos() -> u64 {
+/// Nanoseconds since 1970, less those of the monotonic clock.
+pub(crate) fn wall_offset() -> i64 {
+    let tries = [(); 4].map(|()| {
+        let (before, wall) = (monotonic_nanos(), nanos_of(libc::CLOCK_REALTIME));
+        (
+            monotonic_nanos() - before,
+            wall.unwrap_or(0) as i64 - before as i64,
+        )
+    });
+    tries.into_iter().min().unwrap_or_default().1
+}
+
+pub(crate) fn monotonic_nanos() -> u64 {
     nanos_of(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 

@@ -36,6 +36,14 @@ pub(crate) fn make_directory(path: &CStr) -> io::Result<()> {
     }
 }
 
+pub(crate) fn rename(from: &CStr, to: &CStr) -> io::Result<()> {
+    // SAFETY: both are C strings.
+    match unsafe { libc::rename(from.as_ptr(), to.as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// Removes a file or an empty directory, if it can.
 pub(crate) fn remove(path: &CStr) {
     // SAFETY: `path` is a C string.

@@ -11,6 +11,7 @@ interposing! {
     pub(crate) mod exports;
 }
 pub(crate) mod files;
+pub(crate) mod futex;
 pub(crate) mod loader;
 pub(crate) mod procfs;
 pub(crate) mod signals;

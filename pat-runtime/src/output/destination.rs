@@ -22,6 +22,10 @@ pub(crate) struct Destination {
     pub(super) own_directories: usize,
     /// Whether `last_file` is that of all ranks on the node, and holds their snapshots too.
     pub(super) is_shared: bool,
+    /// Whether `PAT_RT_RECORD_PE` has the rank. If not, it writes nothing.
+    pub(crate) is_chosen: bool,
+    speaks: bool,
+    pub(super) event_file: CString,
     pub(super) last_file: CString,
     pub(super) snapshot_files: [CString; 2],
 }
@@ -36,6 +40,7 @@ impl Destination {
         let run = experiment.join(&rank.run_key);
         let file = |extension| c_path(&run.join(format!("{:06}-{id}.{extension}", rank.rank)));
         let is_shared = rank.size > settings.most_files;
+        let first = settings.ranks.first();
         Self {
             directories: run.ancestors().map(c_path).collect(),
             own_directories: if settings.directory_name.is_some() {
@@ -48,6 +53,9 @@ impl Destination {
                 true => c_path(&run.join(node_file())),
                 false => file(FINAL_EXTENSION),
             },
+            is_chosen: settings.ranks.has(rank.rank),
+            speaks: rank.rank == if first < rank.size { first } else { 0 },
+            event_file: file(pat_format::events::EXTENSION),
             snapshot_files: SNAPSHOT_EXTENSIONS.map(file),
             experiment,
             rank,
@@ -60,7 +68,15 @@ impl Destination {
 
     /// One rank prints, so that a large job says each thing once.
     pub(crate) fn speaks_for_the_run(&self) -> bool {
-        self.rank.rank == 0
+        self.speaks
+    }
+
+    /// Removes the run's directories, if they are empty and the process has moved to another run.
+    pub(super) fn remove_directories_if_left_for(&self, new: &Self) {
+        if self.rank.run_key != new.rank.run_key {
+            let own = &self.directories[..self.own_directories];
+            own.iter().for_each(|it| crate::os::files::remove(it));
+        }
     }
 }
 

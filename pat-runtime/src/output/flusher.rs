@@ -21,6 +21,8 @@ pub(crate) struct Flusher {
     /// The latest [`Request`]. None replaces the last one.
     request: AtomicU64,
     asked: AtomicU64,
+    /// Some thread waits for its events to be written.
+    has_full_buffer: AtomicBool,
     /// How many requests are served; all, once the last file is written.
     served: AtomicU64,
     /// The size of the latest snapshot; 0 if it was not written.
@@ -116,12 +118,32 @@ impl Flusher {
         Some(self.bytes_written.load(SeqCst)).filter(|&bytes| bytes > 0)
     }
 
+    /// Has the full buffers of events written. It does not wait for that.
+    pub(crate) fn ask_for_room(&self, session: &Session) {
+        match self.thread.get().filter(|_| !self.is_stopped.load(SeqCst)) {
+            Some(thread) => {
+                self.has_full_buffer.store(true, SeqCst);
+                thread.unpark();
+            }
+            None => self.make_room(session),
+        }
+    }
+
+    fn make_room(&self, session: &Session) {
+        if let Ok(mut store) = self.store.try_lock() {
+            store.events.drain(session, true);
+        }
+    }
+
     fn run(&self, session: &Session, interval: Option<Duration>) {
         // Each process starts at its own point of the interval, so that ranks do not write at once.
         let share = 0.5 + f64::from(session.id.0 as u16) / f64::from(1 << 17);
         let after = |share| Instant::now().checked_add(interval?.mul_f64(share));
         let mut due = after(share);
         while !self.is_stopped.load(SeqCst) {
+            if self.has_full_buffer.swap(false, SeqCst) {
+                self.make_room(session);
+            }
             if self.served.load(SeqCst) < self.asked.load(SeqCst) {
                 self.serve(session);
                 continue;

@@ -2,6 +2,7 @@
 //! a lock, since a signal may have stopped the thread that holds it.
 
 mod destination;
+mod events;
 mod flusher;
 mod shared;
 mod snapshot;

@@ -51,6 +51,10 @@ pub(super) fn write(
             payload.extend(crate::io::files::all())
         });
     }
+    // Before the clock and the trees, so that the events lie within the one and name only the other.
+    if session.forest.tracing().is_some() {
+        write_streams(&mut writer, session);
+    }
     let now = clock.instant();
     writer.record(
         Kind::CLOCK,
@@ -60,7 +64,11 @@ pub(super) fn write(
             now,
         },
     );
-    for tree in session.forest.trees() {
+    for tree in session
+        .forest
+        .trees()
+        .filter(|it| it.is_chosen || it.number == 0)
+    {
         write_tree(
             &mut writer,
             tree,
@@ -72,6 +80,20 @@ pub(super) fn write(
     writer.frame(Kind::MODULES, |payload| payload.extend(modules::all()));
     writer.frame(Kind::NOTES, |payload| payload.extend(notes::all()));
     writer.finish(cause);
+}
+
+fn write_streams(writer: &mut Writer<'_>, session: &Session) {
+    let trees = session.forest.trees();
+    writer.frame(Kind::STREAMS, |payload| {
+        payload.push(&session.wall_offset);
+        payload.extend(trees.filter_map(|tree| Some(tree.outbox.get()?.stream(tree.number))));
+    });
+    writer.frame(Kind::CLOCK_OFFSETS, |it| {
+        it.extend(session.clock_offsets.iter())
+    });
+    writer.frame(Kind::ARGUMENT_NAMES, |it| {
+        it.extend(crate::recorder::log::argument_names())
+    });
 }
 
 fn write_tree(

@@ -8,6 +8,7 @@ use std::ptr;
 use pat_format::Writer;
 use pat_format::records::Cause;
 
+use super::events::{EventFile, is_out_of_space};
 use super::shared::Slots;
 use super::{Destination, snapshot};
 use crate::memory::MappedBuffer;
@@ -16,6 +17,7 @@ use crate::run::{Session, notes};
 
 #[derive(Default)]
 pub(super) struct Store {
+    pub(super) events: EventFile,
     encoded: MappedBuffer,
     scratch: MappedBuffer,
     /// How many snapshots were written whole.
@@ -32,17 +34,18 @@ impl Store {
         let to = session
             .destination
             .get()
-            .filter(|_| session.is_worth_writing())?;
+            .filter(|it| it.is_chosen && session.is_worth_writing())?;
         self.encoded.clear();
         let writer = Writer::new(&mut self.encoded, session.id, self.sequence);
         snapshot::write(writer, session, &to.rank, cause, &mut self.scratch);
+        self.events.drain(session, false);
         let path = if is_last {
             &to.last_file
         } else {
             &to.snapshot_files[self.sequence as usize % 2]
         };
         let size = self.encoded.contents().map(|bytes| bytes.len() as u64);
-        let written = signals::without_write_signals(|| {
+        let mut write = || {
             let file = if to.is_shared {
                 self.slots
                     .write(to, &mut self.encoded, session.id, is_last)?
@@ -59,6 +62,10 @@ impl Store {
             } else {
                 Ok(())
             }
+        };
+        let written = signals::without_write_signals(|| match write() {
+            Err(error) if is_out_of_space(&error) && self.events.give_up(&error) => write(),
+            other => other,
         });
         session.announce_problems();
         match &written {
@@ -83,11 +90,7 @@ impl Store {
                 .iter()
                 .filter(|it| !old.is_shared && !is_in_use(it))
                 .for_each(|it| files::remove(it));
-            if old.rank.run_key != to.rank.run_key {
-                old.directories[..old.own_directories]
-                    .iter()
-                    .for_each(|it| files::remove(it));
-            }
+            old.remove_directories_if_left_for(to);
         }
         let is_news = previous.is_none_or(|old| old.experiment != to.experiment);
         if is_news && to.speaks_for_the_run() {
@@ -121,7 +124,7 @@ pub(super) fn with_directories(
     }
 }
 
-fn make_with_parents(innermost_first: &[CString]) -> io::Result<()> {
+pub(super) fn make_with_parents(innermost_first: &[CString]) -> io::Result<()> {
     let Some((directory, parents)) = innermost_first.split_first() else {
         return Ok(());
     };

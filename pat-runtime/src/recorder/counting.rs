@@ -33,6 +33,10 @@ impl SharedCounters {
         self.latest.len()
     }
 
+    pub(super) fn latest(&self) -> impl Iterator<Item = u64> + use<> {
+        self.latest.iter().map(Figure::get)
+    }
+
     pub(crate) fn are_whole(&self) -> bool {
         !self.has_gaps.load(Ordering::Relaxed)
     }

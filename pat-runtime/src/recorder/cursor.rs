@@ -4,6 +4,7 @@
 use std::ptr;
 use std::sync::atomic::{Ordering, fence};
 
+use pat_format::events::Event;
 use pat_format::records::{NodeKind, Traffic, size_bin};
 use rustc_hash::FxHashMap;
 
@@ -11,6 +12,7 @@ use super::Entry;
 use super::counting::Counting;
 use super::edges::Key;
 use super::growth::{Grower, ROOT};
+use super::log::Log;
 use super::pausing::Pause;
 use super::site::Site;
 use super::sizes::Sizes;
@@ -42,6 +44,7 @@ pub(super) struct Cursor {
     partners: FxHashMap<(u32, Traffic), &'static Partner>,
     pub(super) counting: Option<Counting>,
     sizes: Sizes,
+    pub(super) log: Option<Log>,
     /// Links the cursors that wait for a thread.
     pub(super) next_idle: Option<&'static mut Cursor>,
 }
@@ -65,6 +68,7 @@ impl Cursor {
             pause: Pause::default(),
             counting: None,
             sizes: Sizes::default(),
+            log: None,
             next_idle: None,
         })?;
         cursor.grower.arena = arena;
@@ -89,6 +93,11 @@ impl Cursor {
             .map(|frame| frame.site)
     }
 
+    /// How many regions are open.
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
     #[inline(always)]
     pub(super) fn must_heed_switches(&self) -> bool {
         self.tree().must_heed_switches.load(Ordering::Relaxed)
@@ -107,6 +116,7 @@ impl Cursor {
         self.tree().threads.add(1);
         self.current.entered_at.set(now);
         self.tree().switched_at.set(now);
+        self.log_start(now);
     }
 
     /// Ends the regions that the thread left open.
@@ -117,6 +127,9 @@ impl Cursor {
             self.current
         };
         self.switch(root, now);
+        (0..self.depth)
+            .rev()
+            .for_each(|place| self.log_exit(place, now));
         while self.sizes.pop().is_some() {}
         self.depth = 0;
     }
@@ -125,6 +138,7 @@ impl Cursor {
     pub(super) fn stop(&mut self, now: u64) {
         self.leave_all(now);
         self.tree().switched_at.set(0);
+        self.log_move(Event::Stop, now);
     }
 
     /// The node to enter, if the path is known and the stack has room.
@@ -203,6 +217,9 @@ impl Cursor {
         let Some(closed) = open.iter().rposition(|frame| ptr::eq(frame.site, site)) else {
             return;
         };
+        (closed..self.depth)
+            .rev()
+            .for_each(|place| self.log_exit(place, now));
         let mut caller = self.stack[closed].caller;
         for place in closed + 1..self.depth {
             let site = self.stack[place].site;
@@ -219,6 +236,7 @@ impl Cursor {
                 old.calls.set(old.calls.get() - 1);
                 new.calls.add(1);
             }
+            self.log_reopening(place, old, new, now);
             new.entered_at.set(old.entered_at.get());
             self.stack[place - 1] = Frame { site, caller };
             caller = new;

@@ -9,15 +9,20 @@ use pat_format::counters::CounterSetup;
 
 use super::counting::{Counting, SharedCounters};
 use super::cursor::Cursor;
+use super::log::{Log, Logging};
 use super::switches::{Switch, Switches};
 use super::tree::Tree;
 use crate::memory::{Arena, Link, List};
 use crate::os::clock::Clock;
+use crate::run::notes::Mishap;
+use crate::run::settings::{Settings, Tracing};
 
 pub(crate) struct Forest {
     pub(crate) clock: Clock,
     pub(crate) switches: Switches,
     plan: Option<&'static Plan>,
+    settings: Option<&'static Settings>,
+    logging: Option<Logging>,
     trees: List<Tree>,
     /// Lowest number first. The lock also orders additions to `trees`.
     idle: Mutex<Option<&'static mut Cursor>>,
@@ -30,14 +35,41 @@ impl Forest {
             clock,
             plan,
             switches: Switches::new(),
+            settings: None,
+            logging: None,
             trees: List::new(),
             idle: Mutex::new(None),
         }
     }
 
+    /// Makes it record as much as the settings say.
+    pub(crate) fn obeying(self, settings: &'static Settings) -> Self {
+        let logging = settings.tracing.as_ref().map(|settings| Logging {
+            settings,
+            ticks_per_second: self.clock.ticks_per_second(),
+            is_rehearsal: false,
+        });
+        Self {
+            settings: Some(settings),
+            logging,
+            ..self
+        }
+    }
+
+    /// The settings of the full trace, if there is one.
+    pub(crate) fn tracing(&self) -> Option<&'static Tracing> {
+        self.logging.map(|it| it.settings)
+    }
+
     /// An empty forest that records in the same way.
     pub(super) fn sibling(&self) -> Self {
-        Self::new(self.clock, self.plan)
+        Self {
+            logging: self.logging.map(|it| Logging {
+                is_rehearsal: true,
+                ..it
+            }),
+            ..Self::new(self.clock, self.plan)
+        }
     }
 
     pub(crate) fn trees(&self) -> impl Iterator<Item = &'static Tree> + use<> {
@@ -48,9 +80,9 @@ impl Forest {
         self.plan.map(Plan::setup)
     }
 
-    /// Whether a probe has nothing to read but the CPU's clock.
+    /// Whether a probe has nothing to read but the CPU's clock, and nothing to log.
     pub(super) fn reads_only_the_cpu_clock(&self) -> bool {
-        self.plan.is_none() && self.clock == Clock::Cpu
+        self.plan.is_none() && self.clock == Clock::Cpu && self.logging.is_none()
     }
 
     pub(crate) fn set_switch(&self, switch: Switch, is_on: bool) {
@@ -80,6 +112,7 @@ impl Forest {
         cursor.counting = self.plan.and_then(|plan| Counting::open(plan, shared));
         let now = self.clock.now();
         cursor.start(now);
+        cursor.pause.is_thread_off = !cursor.tree().is_chosen;
         cursor.heed(&self.switches, now, |_| ());
         Some(cursor)
     }
@@ -128,8 +161,20 @@ impl Forest {
             partners: List::new(),
             sizes: List::new(),
             sampler: Link::empty(),
+            is_chosen: self
+                .settings
+                .is_none_or(|it| it.threads.has(self.trees.len() as u32)),
+            outbox: Link::empty(),
             counters: SharedCounters::new(&mut arena, words)?,
         };
-        Cursor::new(self.trees.push(&mut arena, tree)?, arena)
+        let tree = self.trees.push(&mut arena, tree)?;
+        let cursor = Cursor::new(tree, arena)?;
+        let most_depth = self.settings.and_then(|it| it.most_depth);
+        cursor.grower.most_depth = most_depth;
+        cursor.log = self.logging.filter(|_| tree.is_chosen).and_then(|how| {
+            Log::new(how, self.clock, most_depth, tree, &mut cursor.grower.arena)
+                .or_else(Mishap::no_trace_buffer)
+        });
+        Some(cursor)
     }
 }

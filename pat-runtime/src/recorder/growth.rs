@@ -15,6 +15,7 @@ const MAX_PATHS: usize = 1 << 18;
 
 pub(super) static ROOT: Site = Site::named(NodeKind::ROOT, "");
 static UNRECORDED: Site = Site::named(NodeKind::UNRECORDED, "(recording off)");
+static FLUSH: Site = Site::named(NodeKind::FLUSH, "(writing the trace)");
 static OVERFLOW: Site = Site::named(NodeKind::OVERFLOW, "(too many call paths)");
 
 /// The owner's means to extend a tree.
@@ -25,6 +26,9 @@ pub(super) struct Grower {
     pub(super) arena: Arena,
     overflow: Option<&'static Node>,
     unrecorded: Option<&'static Node>,
+    flushing: Option<&'static Node>,
+    /// Deeper calls go at this depth, without their innermost callers.
+    pub(super) most_depth: Option<usize>,
 }
 
 impl Grower {
@@ -35,6 +39,8 @@ impl Grower {
             arena,
             overflow: None,
             unrecorded: None,
+            flushing: None,
+            most_depth: None,
         })
     }
 
@@ -55,6 +61,15 @@ impl Grower {
             }
             return self.overflow;
         }
+        let outer = parent.parent.filter(|_| {
+            self.most_depth
+                .is_some_and(|most| parent.path().count() > most)
+        });
+        if let Some(outer) = outer {
+            let node = self.child(outer, site, return_address)?;
+            self.edges.insert(&mut self.arena, key, node)?;
+            return Some(node);
+        }
         let node = match recursion_target(parent, site, return_address) {
             Some(ancestor) => ancestor,
             None => self.add(Some(parent), site, return_address)?,
@@ -69,6 +84,14 @@ impl Grower {
             self.unrecorded = self.add(any.path().last(), &UNRECORDED, 0);
         }
         self.unrecorded
+    }
+
+    /// The node for the time that writing the trace takes. `any` is a node of this tree.
+    pub(super) fn flushing(&mut self, any: &'static Node) -> Option<&'static Node> {
+        if self.flushing.is_none() {
+            self.flushing = self.add(any.path().last(), &FLUSH, 0);
+        }
+        self.flushing
     }
 
     pub(super) fn add(

@@ -11,10 +11,12 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering, compiler_fence};
 
+use pat_format::events::Event;
+
 use super::Entry;
 use super::cursor::Cursor;
 use super::forest::Forest;
-use super::site::Site;
+use super::site::{Site, Text};
 use crate::os::KeepErrno;
 use crate::run::notes::Mishap;
 use crate::run::{self, Role};
@@ -103,7 +105,9 @@ impl Local {
     #[cold]
     #[inline(never)]
     fn enter_in_general(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
+        let quickly = |it: &mut Cursor| it.enter_quickly(site, return_address, entry);
         match self.state.get() {
+            State::Recording(_) if lend(&self.general, quickly) == Some(true) => true,
             State::Off => false,
             State::Following(leader, thread) => (leader.enter)(thread, site, entry),
             State::Recording(forest) => self.record_entry(forest, site, return_address, entry),
@@ -137,8 +141,11 @@ impl Local {
             let node = cursor
                 .child(site, return_address)
                 .or_else(Mishap::out_of_memory)?;
+            cursor.flush_if_full();
             cursor.charge_counters();
-            cursor.push(site, node, entry, forest.clock.now());
+            let now = forest.clock.now();
+            cursor.push(site, node, entry, now);
+            cursor.log_entry(entry, now);
             Some(())
         });
         entered.flatten().is_some()
@@ -148,6 +155,8 @@ impl Local {
     #[inline(never)]
     fn leave_in_general(&self, site: &'static Site) {
         match self.state.get() {
+            State::Recording(_)
+                if lend(&self.general, |it| it.leave_quickly(site)) == Some(true) => {}
             State::Following(leader, thread) => (leader.leave)(thread, site),
             State::Recording(forest) | State::Unannounced(forest) => {
                 self.record_exit(forest, site, None)
@@ -166,15 +175,15 @@ impl Local {
                 None => forest.clock.now(),
             };
             cursor.charge_counters();
-            let leave = |cursor: &mut Cursor| {
-                if !cursor.pop(site, now) {
-                    cursor.leave(site, now);
-                }
+            let leave = |cursor: &mut Cursor| match cursor.pop(site, now) {
+                true => cursor.log_exit(cursor.depth(), now),
+                false => cursor.leave(site, now),
             };
             match cursor.must_heed_switches() {
                 true => _ = cursor.heed(&forest.switches, now, leave),
                 false => leave(cursor),
             }
+            cursor.flush_if_full();
         });
     }
 
@@ -183,7 +192,26 @@ impl Local {
         if let State::Following(leader, _) = self.state.get() {
             return (leader.declare_work)(flops.as_ref(), bytes.as_ref());
         }
-        self.with_cursor(|cursor| cursor.declare_work(flops, bytes));
+        self.with_cursor(|cursor| {
+            cursor.declare_work(flops, bytes);
+            for event in flops
+                .map(Event::Flops)
+                .into_iter()
+                .chain(bytes.map(Event::Bytes))
+            {
+                cursor.log_detail(|| event);
+            }
+        });
+    }
+
+    /// Keeps the arguments of the innermost open region, in a full trace.
+    pub(crate) fn declare_arguments(&self, arguments: &[(&'static str, f64)]) {
+        for (place, &(name, value)) in arguments.iter().enumerate() {
+            match self.state.get() {
+                State::Following(leader, _) => (leader.argument)(place, Text::new(name), value),
+                _ => self.log_argument(place, name, value),
+            }
+        }
     }
 
     #[inline(always)]

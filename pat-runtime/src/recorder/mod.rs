@@ -7,6 +7,7 @@ mod edges;
 mod forest;
 mod growth;
 mod local;
+pub(crate) mod log;
 pub(crate) mod overhead;
 mod pausing;
 pub(crate) mod site;
@@ -19,6 +20,7 @@ pub(crate) mod tree;
 pub(crate) use cursor::MAX_DEPTH;
 pub(crate) use forest::Forest;
 pub(crate) use local::Local;
+use pat_format::events::Event;
 use pat_format::records::Traffic;
 use site::Site;
 pub(crate) use switches::Switch;
@@ -59,7 +61,8 @@ impl Local {
             let was_off = cursor.pause.is_thread_off;
             cursor.charge_counters();
             cursor.heed(&forest.switches, forest.clock.now(), |it| {
-                it.pause.is_thread_off = change.map_or(was_off, |is_on| !is_on)
+                it.pause.is_thread_off =
+                    change.map_or(was_off, |is_on| !is_on) || !it.tree().is_chosen
             });
             if let Some(sampler) = cursor.tree().sampler.get() {
                 sampler.set_paused(cursor.pause.is_thread_off);
@@ -83,6 +86,7 @@ impl Local {
     #[inline]
     pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) -> Option<&'static Tally> {
         self.with_cursor(|it| {
+            it.log_detail(|| Event::Traffic(traffic, bytes));
             it.count_message(traffic, bytes)
                 .or_else(Mishap::out_of_memory)
         })?
@@ -97,6 +101,7 @@ impl Local {
         bytes: u64,
     ) -> Option<&'static Tally> {
         self.with_cursor(|it| {
+            it.log_detail(|| Event::Partner(rank, traffic, bytes));
             it.count_for_partner(rank, traffic, bytes)
                 .or_else(Mishap::out_of_memory)
         })?

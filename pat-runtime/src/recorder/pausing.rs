@@ -36,6 +36,7 @@ impl Cursor {
         let innermost = self.pause.waiting.take().unwrap_or(self.current());
         if paused > 0 {
             self.switch_to_unrecorded(since);
+            self.log_pause(since, since + paused);
         }
         self.switch(innermost, since + paused);
 
@@ -45,6 +46,9 @@ impl Cursor {
         if is_paused {
             self.pause.waiting = Some(self.current());
             self.switch_to_unrecorded(now);
+            self.log_pause(now, now);
+        } else {
+            self.log_end_of_pause();
         }
         if is_paused || switches.untraced().next().is_some() {
             tree.must_heed_switches.store(true, SeqCst);
@@ -61,6 +65,7 @@ impl Cursor {
     pub(super) fn stop_heeding(&mut self, now: u64) {
         if let Some(innermost) = std::mem::take(&mut self.pause).waiting {
             self.switch(innermost, now);
+            self.log_end_of_pause();
         }
     }
 }

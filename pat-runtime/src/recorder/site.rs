@@ -55,7 +55,7 @@ impl Text {
         Self::new(function.trim_end_matches("::{{closure}}"))
     }
 
-    fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         // SAFETY: `new` took the bytes from a `str`.
         unsafe { str::from_utf8_unchecked(self.0.as_slice()) }
     }

@@ -133,6 +133,10 @@ pub(crate) struct Tree {
     pub(crate) sizes: List<Size>,
     pub(crate) counters: SharedCounters,
     pub(crate) sampler: Link<crate::sampler::ThreadSampler>,
+    /// Whether `PAT_RT_RECORD_THREAD` has its number. If not, its threads are always paused.
+    pub(crate) is_chosen: bool,
+    /// The events that are not yet on disk, in a full trace.
+    pub(crate) outbox: Link<super::log::Outbox>,
 }
 
 /// The innermost open node of a tree, with the stretch that is running counted in.

@@ -39,6 +39,9 @@ pub(crate) fn keep(text: String) {
 /// A note that a probe can raise without allocating.
 #[derive(Clone, Copy)]
 pub(crate) enum Mishap {
+    NoTraceBuffer,
+    TraceUnwritable,
+    TraceStalled,
     OutOfMemory,
     CountersUnreadable,
     ThreadNotSampled,
@@ -46,7 +49,19 @@ pub(crate) enum Mishap {
     TooManyStacks,
 }
 
-static MISHAPS: [(&str, AtomicBool, AtomicBool); 5] = [
+static MISHAPS: [(&str, AtomicBool, AtomicBool); 8] = [
+    mishap(
+        "a thread's events are missing: there was no memory for its buffer. Lower \
+         PAT_RT_WRITE_BUFFER_SIZE",
+    ),
+    mishap(
+        "the trace ends early, since its file could not be written (a full disk, a quota or a limit \
+         on file size); the job and its sums go on. Make room, or see `pat_help traces size`",
+    ),
+    mishap(
+        "the trace ends early, since the file system did not take a buffer within 30 s; the job \
+         and its sums go on",
+    ),
     mishap(
         "some calls are missing, and their time is their callers': memory ran out, or a thread had \
          over 4 million regions open",
@@ -77,6 +92,12 @@ impl Mishap {
     #[cold]
     pub(crate) fn happened(self) {
         MISHAPS[self as usize].1.store(true, Ordering::Relaxed);
+    }
+
+    /// For `Option::or_else`.
+    pub(crate) fn no_trace_buffer<T>() -> Option<T> {
+        Self::NoTraceBuffer.happened();
+        None
     }
 
     /// For `Option::or_else`.

@@ -25,7 +25,10 @@ pub(super) fn print(destination: &Destination) {
     command
         .args([
             "--report-when-written-by",
-            &destination.rank.size.to_string(),
+            &(0..destination.rank.size)
+                .filter(|&it| super::settings::get().ranks.has(it))
+                .count()
+                .to_string(),
         ])
         .arg(run);
     match command

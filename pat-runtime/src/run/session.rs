@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use pat_counters::{Plan, SocketCounters};
 use pat_format::ProcessId;
+use pat_format::events::ClockOffset;
 use pat_format::records::{Cause, Instant, Mpi, Overhead, Process, Rank};
 
 use super::settings::Settings;
 use super::{launcher, notes, process, termination};
-use crate::memory::Link;
+use crate::memory::{Link, SharedList};
 use crate::os::{KeepErrno, ThreadEndHook, clock::Clock, usage::UsageMeter};
 use crate::output::{Destination, Flusher};
 use crate::recorder::{Forest, Local, overhead};
@@ -31,6 +32,9 @@ pub(crate) struct Session {
     pub(crate) finalized_at: AtomicU64,
     /// Empty until the first probe: a process with none writes nothing.
     pub(crate) destination: Link<Destination>,
+    /// Nanoseconds since 1970, less those of the monotonic clock.
+    pub(crate) wall_offset: i64,
+    pub(crate) clock_offsets: SharedList<ClockOffset>,
     settings: &'static Settings,
     is_active: AtomicBool,
     has_probes: AtomicBool,
@@ -49,7 +53,8 @@ impl Session {
             .counters
             .as_deref()
             .map(|request| &*Box::leak(Box::new(Plan::new(request))));
-        let forest = Forest::new(settings.clock.unwrap_or_else(Clock::best), plan);
+        let forest =
+            Forest::new(settings.clock.unwrap_or_else(Clock::best), plan).obeying(settings);
         let overhead = overhead::measure(&forest);
         let process = process::describe();
         let sampler = settings.sampling.as_ref().and_then(Sampler::new);
@@ -67,6 +72,8 @@ impl Session {
             mpi: Link::empty(),
             finalized_at: AtomicU64::new(0),
             destination: Link::empty(),
+            wall_offset: crate::os::clock::wall_offset(),
+            clock_offsets: SharedList::new(),
             settings,
             is_active: AtomicBool::new(false),
             has_probes: AtomicBool::new(false),
@@ -124,6 +131,12 @@ impl Session {
     /// Sets the process's place in its run, and so the names of its files.
     pub(crate) fn settle(&self, rank: Rank) {
         let destination = Destination::new(self.settings, &self.process.program, rank, self.id);
+        let Rank { size, from_mpi, .. } = destination.rank;
+        if self.settings.ranks.first() >= size && (from_mpi || size > 1) {
+            notes::add(format!(
+                "nothing is recorded: PAT_RT_RECORD_PE names none of the {size} ranks"
+            ));
+        }
         self.destination.set(Box::leak(Box::new(destination)));
     }
 
@@ -166,6 +179,11 @@ impl Session {
     /// Writes a snapshot of a process that goes on, and returns its size. Safe in a signal handler.
     pub(crate) fn flush(&self, cause: Cause) -> Option<u64> {
         self.request(cause, false, Duration::from_secs(2))
+    }
+
+    /// Has the buffers of events written whose threads wait for that.
+    pub(crate) fn write_events(&self) {
+        self.flusher.ask_for_room(self);
     }
 
     /// Writes the process's last file. Safe in a signal handler.

@@ -1,11 +1,17 @@
 //! The `PAT_RT_*` variables. A bad value gets a note and the default: it never stops the job.
 
+mod nearest;
+mod numbers;
 pub(crate) mod sampling;
+mod tracing;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
+
+use numbers::Numbers;
+pub(crate) use tracing::Tracing;
 
 use super::launch::Launch;
 use crate::os::clock::Clock;
@@ -32,6 +38,11 @@ pub(crate) struct Settings {
     pub(crate) clock: Option<Clock>,
     pub(crate) honours_api: bool,
     pub(crate) sampling: Option<sampling::Request>,
+    /// `None` keeps only sums.
+    pub(crate) tracing: Option<Tracing>,
+    pub(crate) ranks: Numbers,
+    pub(crate) threads: Numbers,
+    pub(crate) most_depth: Option<usize>,
     pub(crate) launch: Launch,
 }
 
@@ -54,11 +65,15 @@ impl Settings {
         let ours = named.filter(|(name, _)| name.starts_with(PREFIX));
         let mut variables = Variables {
             unread: ours.collect(),
+            known: vec!["PAT_RT_HWPC_FILE".into(), "PAT_RT_HWPC_MPX".into()],
             problems: Vec::new(),
         };
 
         let is_requested = launch.is_by_command || !variables.unread.is_empty();
         let base = variables.path("PAT_RT_EXPDIR_BASE").unwrap_or_default();
+        let most_depth = variables.parsed("PAT_RT_CALLSTACK", "a depth, such as 8", |it| {
+            it.parse().ok()
+        });
         let settings = Self {
             is_requested,
             enabled: variables
@@ -82,7 +97,15 @@ impl Settings {
             honours_api: variables
                 .parsed("PAT_RT_TRACE_API", "0 or 1", switch)
                 .unwrap_or(true),
-            sampling: sampling::Request::parse(&mut variables, &launch),
+            sampling: sampling::Request::parse(&mut variables, &launch, most_depth),
+            tracing: Tracing::read(&mut variables),
+            ranks: variables
+                .parsed("PAT_RT_RECORD_PE", numbers::EXPECTED, Numbers::parse)
+                .unwrap_or_default(),
+            threads: variables
+                .parsed("PAT_RT_RECORD_THREAD", numbers::EXPECTED, Numbers::parse)
+                .unwrap_or_default(),
+            most_depth,
             launch,
         };
         (settings, variables.finish())
@@ -91,11 +114,13 @@ impl Settings {
 
 struct Variables {
     unread: Vec<(String, OsString)>,
+    known: Vec<String>,
     problems: Vec<String>,
 }
 
 impl Variables {
     fn take(&mut self, name: &str) -> Option<OsString> {
+        self.known.push(name.into());
         let place = self.unread.iter().position(|(known, _)| known == name)?;
         Some(self.unread.remove(place).1)
     }
@@ -114,10 +139,13 @@ impl Variables {
 
     fn parsed<T>(&mut self, name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
         let text = self.text(name)?;
-        let value = parse(&text.to_ascii_lowercase());
+        let lower = text.to_ascii_lowercase();
+        let value = parse(&lower);
         if value.is_none() {
-            self.problems
-                .push(format!("{name}={text} is ignored: it takes {expected}"));
+            let hint = hint(nearest::value(&lower, |it| parse(it).is_some()).as_deref());
+            self.problems.push(format!(
+                "{name}={text} is ignored: it takes {expected}{hint}"
+            ));
         }
         value
     }
@@ -132,12 +160,9 @@ impl Variables {
     }
 
     fn finish(mut self) -> Vec<String> {
-        if self.parsed("PAT_RT_SUMMARY", "0 or 1", switch) == Some(false) {
-            self.problems
-                .push("PAT_RT_SUMMARY=0 is ignored: this version records sums only".into());
-        }
         // Only the report reads it, from the recorded variables.
         self.take("PAT_RT_PARAMS");
+        let known: Vec<&str> = self.known.iter().map(String::as_str).collect();
         // The counters read the rest of theirs.
         let is_unknown = |name: &String| !name.starts_with("PAT_RT_HWPC_");
         let unknown = self
@@ -145,9 +170,18 @@ impl Variables {
             .into_iter()
             .map(|(name, _)| name)
             .filter(is_unknown);
-        let problems = unknown.map(|name| format!("{name} is ignored: there is no such setting"));
+        let problems = unknown.map(|name| {
+            let hint = hint(nearest::name(&name, &known));
+            format!("{name} is ignored: there is no such setting{hint}")
+        });
         self.problems.into_iter().chain(problems).collect()
     }
+}
+
+fn hint(nearest: Option<&str>) -> String {
+    nearest
+        .map(|it| format!(". Did you mean {it}?"))
+        .unwrap_or_default()
 }
 
 fn switch(text: &str) -> Option<bool> {
@@ -214,7 +248,7 @@ mod tests {
 
     #[test]
     fn a_bad_value_keeps_the_default_and_is_named() {
-        for bad in ["ten", "-1", "nan", "inf", "1e300", "0,5"] {
+        for bad in ["ten", "-1", "nan", "inf", "1e300"] {
             let (settings, problems) = parse(&[("PAT_RT_FLUSH_INTERVAL", bad)]);
             assert_eq!(settings.flush_interval, Some(Duration::from_secs(10)));
             let cure = "it takes seconds, such as 10 or 0.5";
@@ -237,7 +271,28 @@ mod tests {
         assert!(problems[0].starts_with("PAT_RT_PERFCTR is ignored"));
         assert_eq!(
             problems[1..],
-            ["PAT_RT_HWCP is ignored: there is no such setting"]
+            ["PAT_RT_HWCP is ignored: there is no such setting. Did you mean PAT_RT_HWPC?"]
         );
+    }
+
+    #[test]
+    fn a_slip_gets_one_warning_with_the_nearest_right_name_or_value() {
+        for (name, value, meant) in [
+            ("PAT_RT_SUMARY", "0", "PAT_RT_SUMMARY"),
+            ("PAT_RT_record_pe", "0", "PAT_RT_RECORD_PE"),
+            ("PAT_RT_BUFFER_SIZE", "1M", "PAT_RT_WRITE_BUFFER_SIZE"),
+            ("PAT_RT_SUMMARY", "O", "0"),
+            ("PAT_RT_SUMMARY", "flase", "false"),
+            ("PAT_RT_CLOCK", "monotone", "monotonic"),
+            ("PAT_RT_FLUSH_INTERVAL", "0,5", "0.5"),
+            ("PAT_RT_RECORD_PE", "0..3", "0-3"),
+        ] {
+            let (_, problems) = parse(&[(name, value)]);
+            let hint = format!(". Did you mean {meant}?");
+            assert!(
+                problems.len() == 1 && problems[0].ends_with(&hint),
+                "{problems:?}"
+            );
+        }
     }
 }

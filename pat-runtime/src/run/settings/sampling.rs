@@ -29,7 +29,11 @@ enum Experiment {
 
 impl Request {
     /// `None` if the process is not to be sampled.
-    pub(super) fn parse(variables: &mut Variables, launch: &Launch) -> Option<Self> {
+    pub(super) fn parse(
+        variables: &mut Variables,
+        launch: &Launch,
+        callers: Option<usize>,
+    ) -> Option<Self> {
         let kinds = "trace, samp_cs_time, samp_pc_time, samp_cs_ovfl or samp_pc_ovfl";
         let experiment = variables.parsed("PAT_RT_EXPERIMENT", kinds, experiment);
         let microseconds = variables.parsed(
@@ -37,9 +41,6 @@ impl Request {
             "microseconds, from 100 to 10000000",
             |it| number(it.trim_end_matches("us")).filter(|it| (100..=10_000_000).contains(it)),
         );
-        let callers = variables.parsed("PAT_RT_CALLSTACK", "a depth from 0 to 200", |it| {
-            it.parse().ok().filter(|&it| it <= MOST_CALLERS)
-        });
         let [offset, size] = ["PAT_RT_OFFSET", "PAT_RT_SIZE"].map(|name| {
             variables.parsed(name, "bytes, such as 65536 or 0x10000", |it| {
                 usize::try_from(number(it)?).ok()
@@ -73,7 +74,7 @@ impl Request {
             interval_nanos: 1000 * microseconds.unwrap_or(DEFAULT_MICROSECONDS),
             overflow: overflow.filter(|_| is_on_overflow),
             callers: if has_stacks {
-                callers.unwrap_or(DEFAULT_CALLERS)
+                callers.unwrap_or(DEFAULT_CALLERS).min(MOST_CALLERS)
             } else {
                 0
             },

@@ -1,0 +1,221 @@
+//! The events of a full trace, read as streams, so that memory does not grow with their number.
+//!
+//! [`Trace::open`] finds the streams, one [`Lane`] for each thread. [`Trace::replay`] runs them all
+//! against each other, and tells a [`Visitor`] of regions, matched messages and waits.
+
+mod clocks;
+pub(crate) mod critical;
+mod replay;
+mod stream;
+pub(crate) mod waits;
+pub(crate) mod window;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use clocks::Timebase;
+use pat_format::ProcessId;
+use pat_format::events::{self, Chunk, Stream};
+use pat_format::records::{Instant, Node, NodeKind};
+use rayon::prelude::*;
+pub(crate) use replay::{Delivery, Outcome, Visitor, Wait, WaitKind};
+pub(crate) use window::Window;
+
+use crate::experiment::{Experiment, Group, PathId, Rank};
+use crate::words;
+
+pub(crate) const NO_TRACE: &str =
+    "This needs a full trace, and only sums were recorded. Run with PAT_RT_SUMMARY=0.";
+
+/// What a rank's snapshot says of its events.
+pub(crate) struct Recording {
+    pub(crate) file: PathBuf,
+    pub(crate) process: ProcessId,
+    pub(crate) start: Instant,
+    pub(crate) end: Instant,
+    /// The ticks at the end of `MPI_Init` and at the start of `MPI_Finalize`, or of the snapshot.
+    pub(crate) mpi: Option<[u64; 2]>,
+    pub(crate) trace: events::Trace,
+    /// The tree of each of the rank's threads.
+    pub(crate) trees: Vec<Arc<[Node<'static>]>>,
+}
+
+/// All times are nanoseconds since the first rank started, on one clock.
+pub(crate) struct Trace<'a> {
+    pub(crate) experiment: &'a Experiment,
+    /// By rank and thread.
+    pub(crate) lanes: Vec<Lane<'a>>,
+    /// When the last rank ended.
+    pub(crate) end: u64,
+    /// The part that tables and exports are about. A replay still passes all of the run.
+    pub(crate) window: Window,
+    clock_note: Option<String>,
+}
+
+/// One thread's stream.
+pub(crate) struct Lane<'a> {
+    pub(crate) rank: &'a Rank,
+    pub(crate) thread: u32,
+    /// By the numbers that events give them; 0 is the thread outside all regions.
+    pub(crate) nodes: Arc<[LaneNode]>,
+    recording: &'a Recording,
+    stream: Stream,
+    chunks: Vec<Chunk>,
+    timebase: Timebase,
+    /// Set once a reader has found that the stream ends before the thread did.
+    cut_at: OnceLock<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct LaneNode {
+    pub(crate) path: PathId,
+    pub(crate) group: Group,
+    pub(crate) kind: NodeKind,
+}
+
+impl Lane<'_> {
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`.
+    pub(crate) fn mpi_span(&self) -> Option<Window> {
+        let [from, to] = self.recording.mpi?.map(|it| self.timebase.time(it));
+        Some(Window { from, to })
+    }
+
+    pub(crate) fn argument_name(&self, number: u32) -> &str {
+        let names = &self.recording.trace.argument_names;
+        names.get(number as usize).map_or("?", String::as_str)
+    }
+}
+
+impl<'a> Trace<'a> {
+    /// `None` if no rank kept events.
+    pub(crate) fn open(experiment: &'a Experiment) -> Option<Self> {
+        let ranks = experiment.ranks.iter();
+        let ranks: Vec<_> = ranks
+            .filter_map(|it| Some((it, it.recording.as_deref()?)))
+            .collect();
+        let (timebases, clock_note) = clocks::align(&ranks)?;
+        let ends = ranks.iter().zip(&timebases);
+        let end = ends.map(|((_, it), base)| base.time(it.end.ticks)).max()?;
+        let chunks: Vec<_> = ranks.par_iter().map(|(_, it)| it.chunks()).collect();
+        let (mut lanes, mut shapes) = (Vec::new(), HashMap::new());
+        for (((rank, recording), timebase), mut chunks) in
+            ranks.into_iter().zip(timebases).zip(chunks)
+        {
+            for (thread, tree) in rank.threads.iter().zip(&recording.trees) {
+                let mut streams = recording.trace.streams.iter();
+                let Some(&stream) = streams.find(|it| it.thread == thread.number) else {
+                    continue;
+                };
+                let nodes = shapes.entry(Arc::as_ptr(&thread.shape)).or_insert_with(|| {
+                    let mut paths: Vec<_> = thread.shape.paths().collect();
+                    paths.sort_unstable_by_key(|&(_, node)| node);
+                    let nodes = paths.into_iter().zip(tree.iter());
+                    Arc::from_iter(nodes.map(|((path, _), node)| LaneNode {
+                        path,
+                        group: experiment.paths.group(path),
+                        kind: node.kind,
+                    }))
+                });
+                lanes.push(Lane {
+                    rank,
+                    thread: thread.number,
+                    nodes: nodes.clone(),
+                    recording,
+                    stream,
+                    chunks: chunks.remove(&thread.number).unwrap_or_default(),
+                    timebase,
+                    cut_at: OnceLock::new(),
+                });
+            }
+        }
+        Some(Self {
+            experiment,
+            lanes,
+            end,
+            window: experiment.window.unwrap_or(Window::ALL),
+            clock_note,
+        })
+    }
+
+    /// How many ranks have events.
+    pub(crate) fn ranks(&self) -> usize {
+        self.lanes
+            .chunk_by(|a, b| a.rank.number == b.rank.number)
+            .count()
+    }
+
+    /// Whether it has all calls of all ranks. Ask after the events were read.
+    pub(crate) fn is_whole(&self) -> bool {
+        let has_gaps = self
+            .note_on_cuts()
+            .or(self.note_on_calls_left_out())
+            .is_some();
+        self.ranks() == self.experiment.size as usize && !has_gaps
+    }
+
+    /// What the events lack. Ask after they were read.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::from_iter(self.clock_note.clone());
+        if self.ranks() < self.experiment.size as usize {
+            notes.push(format!(
+                "Only {} of the {} PEs have events. The others do not count as idle, and waits for \
+                 them are not seen.",
+                self.ranks(),
+                self.experiment.size
+            ));
+        }
+        notes.extend(self.note_on_cuts());
+        notes.extend(self.note_on_calls_left_out());
+        notes
+    }
+
+    fn note_on_cuts(&self) -> Option<String> {
+        let cuts = self
+            .lanes
+            .iter()
+            .filter_map(|it| Some((it.rank.number, *it.cut_at.get()?)));
+        let cuts: Vec<_> = cuts.filter(|&(_, time)| time < self.window.to).collect();
+        let first = cuts.iter().map(|&(_, time)| time).min()?;
+        let mut ranks: Vec<_> = cuts.iter().map(|&(rank, _)| rank).collect();
+        ranks.dedup();
+        Some(format!(
+            "The events of {} end early, the first at {:.6} s: PAT_RT_TRACE_FUNCTION_MAX was \
+             reached, or the file is cut short, damaged or missing. What came later is not seen.",
+            words::pes(ranks),
+            seconds(first)
+        ))
+    }
+
+    fn note_on_calls_left_out(&self) -> Option<String> {
+        let calls: f64 = self
+            .lanes
+            .iter()
+            .map(|it| it.stream.calls_left_out as f64)
+            .sum();
+        (calls > 0.0).then(|| {
+            format!(
+                "The settings of the run left {} calls out of the trace. Here their time is their \
+                 callers', and their messages and waits are not seen.",
+                words::grouped(calls, 0)
+            )
+        })
+    }
+}
+
+impl Recording {
+    /// By thread.
+    fn chunks(&self) -> HashMap<u32, Vec<Chunk>> {
+        let (mut chunks, file) = (HashMap::<_, Vec<_>>::new(), File::open(&self.file));
+        let found = file.iter().flat_map(events::find_chunks);
+        for chunk in found.filter(|it| it.process == self.process) {
+            chunks.entry(chunk.thread).or_default().push(chunk);
+        }
+        chunks
+    }
+}
+
+pub(crate) fn seconds(nanos: u64) -> f64 {
+    nanos as f64 * 1e-9
+}

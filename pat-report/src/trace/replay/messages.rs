@@ -1,0 +1,213 @@
+//! Matches sends to receives by MPI's rule: on one channel, in the order in which each was posted.
+//!
+//! A wildcard receive takes its place in that order when it is posted, but its channel is known only
+//! when it ends. So a scout reads ahead for that.
+
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use pat_format::events::{Channel, Event, Request};
+use rustc_hash::FxHashMap;
+
+use super::Spot;
+use crate::trace::stream::Events;
+
+/// Beyond this many on one channel, the oldest is taken never to be matched.
+const MOST_UNMATCHED: usize = 1 << 18;
+const MOST_OUTCOMES: usize = 1 << 14;
+/// How often a scout reads on without keeping what it sees. It keeps the time linear.
+const MOST_EXCURSIONS: u32 = 8;
+
+pub(super) struct Message<M> {
+    pub(super) send: Option<Spot<M>>,
+    pub(super) post: Option<Spot<M>>,
+    pub(super) bytes: u64,
+    /// The other side is not in the trace.
+    pub(super) is_lost: bool,
+    /// The lane that cannot go on before the send is seen.
+    pub(super) sleeper: Option<usize>,
+}
+
+pub(super) type Shared<M> = Rc<RefCell<Message<M>>>;
+
+pub(super) fn blank<M>(is_lost: bool) -> Shared<M> {
+    Rc::new(RefCell::new(Message {
+        send: None,
+        post: None,
+        bytes: 0,
+        is_lost,
+        sleeper: None,
+    }))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Sender,
+    Receiver,
+}
+
+enum Slot<M> {
+    Message(Shared<M>),
+    /// This many, which are not in the trace.
+    Skipped(u64),
+}
+
+/// What one side has posted and the other has not.
+struct Queue<M> {
+    side: Side,
+    slots: VecDeque<Slot<M>>,
+}
+
+/// By the receiver's rank, and the channel as it sees it. An empty queue is dropped.
+pub(super) struct Channels<M> {
+    queues: FxHashMap<(u32, Channel), Queue<M>>,
+    spare: Vec<VecDeque<Slot<M>>>,
+}
+
+impl<M> Channels<M> {
+    pub(super) fn new() -> Self {
+        Self {
+            queues: FxHashMap::default(),
+            spare: Vec::new(),
+        }
+    }
+
+    /// The next message of a side.
+    pub(super) fn next(&mut self, key: (u32, Channel), side: Side) -> Shared<M> {
+        match self.take(key, side, 1) {
+            Some(Slot::Message(message)) => message,
+            Some(Slot::Skipped(_)) => blank(true),
+            None => {
+                let message = blank(false);
+                self.push(key, side, Slot::Message(message.clone()));
+                message
+            }
+        }
+    }
+
+    /// Passes over messages of a side, and wakes the lanes that waited for them.
+    pub(super) fn skip(
+        &mut self,
+        key: (u32, Channel),
+        side: Side,
+        mut count: u64,
+        woken: &mut Vec<usize>,
+    ) {
+        while count > 0 {
+            match self.take(key, side, count) {
+                Some(Slot::Message(message)) => {
+                    let mut message = message.borrow_mut();
+                    message.is_lost = true;
+                    woken.extend(message.sleeper.take());
+                    count -= 1;
+                }
+                Some(Slot::Skipped(taken)) => count -= taken,
+                None => return self.push(key, side, Slot::Skipped(count)),
+            }
+        }
+    }
+
+    /// The message that the receiver would get next, if it is sent.
+    pub(super) fn peek(&self, key: (u32, Channel)) -> Option<Shared<M>> {
+        let queue = self.queues.get(&key).filter(|it| it.side == Side::Sender)?;
+        match queue.slots.front()? {
+            Slot::Message(message) => Some(message.clone()),
+            Slot::Skipped(_) => None,
+        }
+    }
+
+    /// The other side's oldest message, or up to `most` that it skipped.
+    fn take(&mut self, key: (u32, Channel), side: Side, most: u64) -> Option<Slot<M>> {
+        let Entry::Occupied(mut entry) = self.queues.entry(key) else {
+            return None;
+        };
+        let queue = Some(entry.get_mut()).filter(|it| it.side != side)?;
+        let slot = match queue.slots.front_mut()? {
+            Slot::Skipped(count) if *count > most => {
+                *count -= most;
+                Some(Slot::Skipped(most))
+            }
+            _ => queue.slots.pop_front(),
+        };
+        if queue.slots.is_empty() {
+            self.spare.push(entry.remove().slots);
+        }
+        slot
+    }
+
+    fn push(&mut self, key: (u32, Channel), side: Side, slot: Slot<M>) {
+        let queue = self.queues.entry(key).or_insert_with(|| Queue {
+            side,
+            slots: self.spare.pop().unwrap_or_default(),
+        });
+        queue.slots.push_back(slot);
+        if queue.slots.len() > MOST_UNMATCHED {
+            let counts = queue.slots.drain(..2).map(|slot| match slot {
+                Slot::Message(_) => 1,
+                Slot::Skipped(count) => count,
+            });
+            let count = counts.fold(0, u64::saturating_add);
+            queue.slots.push_front(Slot::Skipped(count));
+        }
+    }
+}
+
+/// How a request will end.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    Receives(Channel),
+    Completes,
+    IsCancelled,
+}
+
+/// Reads a lane ahead of its replay.
+pub(super) struct Scout<'a> {
+    events: Events<'a>,
+    fates: BTreeMap<Request, Fate>,
+    excursions: u32,
+}
+
+impl<'a> Scout<'a> {
+    pub(super) fn new(events: Events<'a>) -> Self {
+        Self {
+            events,
+            fates: BTreeMap::new(),
+            excursions: 0,
+        }
+    }
+
+    /// Ask in the order of the requests. `None` if it does not end on this lane.
+    pub(super) fn fate(&mut self, request: Request) -> Option<Fate> {
+        while let Some(first) = self.fates.first_entry().filter(|it| *it.key() <= request) {
+            if let (found, fate) = first.remove_entry()
+                && found == request
+            {
+                return Some(fate);
+            }
+        }
+        while self.fates.len() < MOST_OUTCOMES {
+            match self.events.find_map(ending)? {
+                (found, fate) if found == request => return Some(fate),
+                (found, fate) if found > request => _ = self.fates.insert(found, fate),
+                _ => {}
+            }
+        }
+        self.excursions += 1;
+        let ahead = (self.excursions <= MOST_EXCURSIONS).then(|| self.events.clone())?;
+        ahead
+            .filter_map(ending)
+            .find(|it| it.0 == request)
+            .map(|it| it.1)
+    }
+}
+
+fn ending(event: Event) -> Option<(Request, Fate)> {
+    match event {
+        Event::Receive(channel, request) => Some((request?, Fate::Receives(channel))),
+        Event::Complete(request) => Some((request, Fate::Completes)),
+        Event::Cancel(request) => Some((request, Fate::IsCancelled)),
+        _ => None,
+    }
+}

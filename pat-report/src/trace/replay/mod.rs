@@ -1,0 +1,237 @@
+//! Runs all lanes against each other. A lane runs freely until it communicates; that happens in the
+//! order of time, so only what was in flight in the real run is held in memory.
+
+mod duties;
+mod meetings;
+mod messages;
+mod visitor;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use duties::Duty;
+use meetings::Meetings;
+use messages::{Channels, Scout};
+use pat_format::events::{Event, Request};
+use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use visitor::{Delivery, Outcome, Spot, Visitor, Wait, WaitKind};
+
+use super::stream::Events;
+use super::{Lane, Trace, Window};
+use crate::experiment::Group;
+
+/// What has not begun this many nanoseconds after a call that needs it has ended is not in the trace.
+const PATIENCE: u64 = 1_000_000_000;
+/// A repair fades by shortening later stretches, by this power of two of their length.
+const FADING: u32 = 10;
+
+impl Trace<'_> {
+    pub(crate) fn replay<V: Visitor>(&self, visitor: &mut V) -> Outcome {
+        let mut runners: Vec<_> = self
+            .lanes
+            .iter()
+            .enumerate()
+            .map(|it| Runner::new(self, it))
+            .collect();
+        let mut world = World {
+            visitor,
+            queue: (0..runners.len()).map(|lane| Reverse((0, lane))).collect(),
+            woken: Vec::new(),
+            ranks: self.lanes.iter().map(|it| it.rank.number).collect(),
+            channels: Channels::new(),
+            meetings: Meetings::new(),
+            requests: FxHashMap::default(),
+            outcome: Outcome::default(),
+        };
+        while let Some(Reverse((time, lane))) = world.queue.pop() {
+            let runner = &mut runners[lane];
+            if runner.due != Some(time) {
+                continue;
+            }
+            runner.due = runner.run(&mut world, time);
+            world
+                .queue
+                .extend(runner.due.map(|time| Reverse((time, lane))));
+            for lane in world.woken.drain(..) {
+                if let Runner {
+                    held: Some((_, time)),
+                    due,
+                    ..
+                } = &mut runners[lane]
+                {
+                    *due = Some(*time);
+                    world.queue.push(Reverse((*time, lane)));
+                }
+            }
+        }
+        world.outcome.ideal_time = runners.iter().map(|it| it.ideal).max().unwrap_or(0);
+        world.outcome
+    }
+}
+
+/// What the lanes share.
+struct World<'v, V: Visitor> {
+    visitor: &'v mut V,
+    /// When each lane is due, and some times that no longer hold.
+    queue: BinaryHeap<Reverse<(u64, usize)>>,
+    woken: Vec<usize>,
+    /// Those that have events.
+    ranks: FxHashSet<u32>,
+    channels: Channels<V::Mark>,
+    meetings: Meetings<V::Mark>,
+    /// By rank.
+    requests: FxHashMap<(u32, Request), Duty<V::Mark>>,
+    outcome: Outcome,
+}
+
+impl<V: Visitor> World<'_, V> {
+    #[inline(always)]
+    fn others_come_before(&self, time: u64) -> bool {
+        !self.woken.is_empty() || self.queue.peek().is_some_and(|next| next.0.0 < time)
+    }
+}
+
+/// The replay of one lane.
+struct Runner<'a, M> {
+    number: usize,
+    lane: &'a Lane<'a>,
+    events: Events<'a>,
+    scout: Option<Box<Scout<'a>>>,
+    /// Whether any request may turn out to be cancelled.
+    cancels: bool,
+    due: Option<u64>,
+    /// An event that was read and must wait, with its time.
+    held: Option<(Event, u64)>,
+    /// How far the visitor has been told; `None` while no thread has the lane.
+    now: Option<u64>,
+    /// What repairs add to the clock.
+    shift: u64,
+    /// The time so far on an ideal network, within `useful`.
+    ideal: u64,
+    useful: Window,
+    /// The innermost open node and when it was entered, and those around it.
+    open: (u32, u64),
+    callers: Vec<(u32, u64)>,
+    /// What ends with the running stretch.
+    duties: Vec<Duty<M>>,
+}
+
+impl<'a, M: Clone> Runner<'a, M> {
+    fn new(trace: &Trace<'_>, (number, lane): (usize, &'a Lane<'a>)) -> Self {
+        let span = lane.mpi_span().unwrap_or(Window { from: 0, to: 0 });
+        let mut nodes = lane.recording.trees.iter().flat_map(|tree| tree.iter());
+        Self {
+            number,
+            lane,
+            events: Events::new(lane),
+            scout: None,
+            cancels: nodes.any(|node| node.name == "MPI_Cancel"),
+            due: Some(0),
+            held: None,
+            now: None,
+            shift: 0,
+            ideal: 0,
+            useful: Window {
+                from: span.from.max(trace.window.from),
+                to: span.to.min(trace.window.to),
+            },
+            open: (0, 0),
+            callers: Vec::new(),
+            duties: Vec::new(),
+        }
+    }
+
+    /// Runs until another lane must go first. Returns when this one is due again, unless it has ended.
+    fn run<V: Visitor<Mark = M>>(&mut self, world: &mut World<'_, V>, clock: u64) -> Option<u64> {
+        loop {
+            let (event, mut time) = self.held.take().or_else(|| self.read())?;
+            match event {
+                Event::Enter(_)
+                | Event::Resume(_)
+                | Event::Reopen(..)
+                | Event::Leave
+                | Event::Start
+                | Event::Stop => {
+                    if !self.duties.is_empty() {
+                        let is_early = world.others_come_before(time);
+                        if is_early || !self.is_ready(clock >= time + PATIENCE) {
+                            self.held = Some((event, time));
+                            return Some(if is_early { time } else { time + PATIENCE });
+                        }
+                        time = self.settle(world, time);
+                    }
+                    self.advance(world.visitor, time);
+                    self.step(world.visitor, event, time);
+                }
+                _ => {
+                    if duties::is_communication(&event) {
+                        if world.others_come_before(self.open.1) {
+                            self.held = Some((event, self.open.1));
+                            return Some(self.open.1);
+                        }
+                        self.communicate(world, event);
+                    }
+                    let now = self.now.unwrap_or(time);
+                    world.visitor.detail(self.number, self.open.0, now, event);
+                }
+            }
+        }
+    }
+
+    /// A stream that ends with its thread running gets a stop.
+    #[inline(always)]
+    fn read(&mut self) -> Option<(Event, u64)> {
+        let (event, ticks) = match self.events.next() {
+            Some(event) => (event, self.events.ticks),
+            None => self.now.map(|_| (Event::Stop, self.events.end()))?,
+        };
+        let (time, now) = (self.lane.timebase.time(ticks), self.now.unwrap_or(0));
+        if self.shift > 0 {
+            self.shift -= self
+                .shift
+                .min((time + self.shift).saturating_sub(now) >> FADING);
+        }
+        Some((event, now.max(time + self.shift)))
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, visitor: &mut impl Visitor, time: u64) {
+        if let Some(from) = self.now.replace(time) {
+            visitor.stretch(self.number, self.open.0, from, time);
+            let group = self.lane.nodes[self.open.0 as usize].group;
+            if !matches!(group, Group::Mpi | Group::MpiSync | Group::Unrecorded) {
+                self.ideal += self.useful.overlap(from, time);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, visitor: &mut impl Visitor, event: Event, time: u64) {
+        match event {
+            Event::Enter(node) | Event::Resume(node) | Event::Reopen(node, _) => {
+                self.callers
+                    .push(std::mem::replace(&mut self.open, (node, time)));
+                visitor.enter(self.number, node, time);
+            }
+            Event::Leave => self.leave(visitor, time),
+            Event::Stop => {
+                while !self.callers.is_empty() {
+                    self.leave(visitor, time);
+                }
+                self.now = None;
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, visitor: &mut impl Visitor, time: u64) {
+        if let Some(caller) = self.callers.pop() {
+            visitor.leave(
+                self.number,
+                std::mem::replace(&mut self.open, caller).0,
+                time,
+            );
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Events to bytes and back.
+
+use super::{Channel, Collective, Event, Needs, Request};
+use crate::records::Traffic;
+
+const MAX_FIELDS: usize = 7;
+
+/// The room that `encode` needs, and how far `decode` may look ahead.
+pub const MAX_EVENT_BYTES: usize = 9 * (2 + MAX_FIELDS);
+
+type Room = [u8; MAX_EVENT_BYTES];
+
+const LEAVE: u64 = 0;
+const ENTER: u64 = 1;
+const RESUME: u64 = 2;
+const TAGGED: u64 = 3;
+
+/// Seven bits a byte, as in LEB128, but with the length up front, so that no loop is needed.
+#[inline(always)]
+fn put(room: &mut Room, at: usize, number: u64) -> usize {
+    if number >> 56 != 0 {
+        room[at] = 0;
+        room[at + 1..at + 9].copy_from_slice(&number.to_le_bytes());
+        return at + 9;
+    }
+    // Divides by 7.
+    let more = (((number | 1).ilog2() * 37) >> 8) as usize & 7;
+    room[at..at + 8].copy_from_slice(&((number << 1 | 1) << more).to_le_bytes());
+    at + more + 1
+}
+
+#[inline(always)]
+fn take(bytes: &Room, at: &mut usize) -> u64 {
+    let word = |at: usize| {
+        let mut word = [0; 8];
+        word.copy_from_slice(&bytes[at..at + 8]);
+        u64::from_le_bytes(word)
+    };
+    let first = word(*at);
+    if first as u8 == 0 {
+        *at += 9;
+        return word(*at - 8);
+    }
+    let len = (first.trailing_zeros() & 7) + 1;
+    *at += len as usize;
+    first << (64 - 8 * len) >> (64 - 7 * len)
+}
+
+/// Writes an event that comes `ticks` after the one before, and returns its length.
+#[inline(always)]
+pub fn encode(event: Event, ticks: u64, room: &mut Room) -> usize {
+    let (kind, node) = match event {
+        Event::Leave => return put(room, 0, ticks << 2 | LEAVE),
+        Event::Enter(node) => (ENTER, node),
+        Event::Resume(node) => (RESUME, node),
+        _ => return encode_tagged(event, ticks, room),
+    };
+    let at = put(room, 0, ticks << 2 | kind);
+    put(room, at, node.into())
+}
+
+fn encode_tagged(event: Event, ticks: u64, room: &mut Room) -> usize {
+    let mut write = |tag: u64, head: &[u64], tail: &[u64]| {
+        let at = put(room, 0, ticks << 2 | TAGGED);
+        let at = put(room, at, tag << 3 | (head.len() + tail.len()) as u64);
+        let fields = head.iter().chain(tail);
+        fields.fold(at, |at, &field| put(room, at, field))
+    };
+    let key = |it: Channel| {
+        let [peer, tag] = [it.peer, it.tag].map(|it| it.wrapping_add(1).into());
+        [it.communicator, peer, tag]
+    };
+    let id = |request: Option<Request>| request.map_or(0, Request::get);
+    // Round numbers end in zeros, which this puts in front.
+    let real = |number: f64| number.to_bits().swap_bytes();
+    match event {
+        Event::Count(word, increase) => write(0, &[word.into(), increase], &[]),
+        Event::Traffic(traffic, bytes) => write(1, &[traffic.0.into(), bytes], &[]),
+        Event::Partner(rank, traffic, bytes) => {
+            write(2, &[rank.into(), traffic.0.into(), bytes], &[])
+        }
+        Event::Send(to, bytes, request) => write(3, &key(to), &[bytes, id(request)]),
+        Event::Post(from, request) => write(4, &key(from), &[request.get()]),
+        Event::Receive(from, request) => write(5, &key(from), &[id(request)]),
+        Event::Probe(from) => write(6, &key(from), &[]),
+        Event::Complete(request) => write(7, &[request.get()], &[]),
+        Event::Collective(it, request) => write(
+            8,
+            &[it.communicator, it.sequence, it.size.into()],
+            &[
+                it.root.map_or(0, |root| u64::from(root) + 1),
+                it.needs as u64 | u64::from(it.is_certain) << 2,
+                id(request),
+            ],
+        ),
+        Event::Argument(name, value) => write(9, &[name.into(), real(value)], &[]),
+        Event::Flops(amount) => write(10, &[real(amount)], &[]),
+        Event::Bytes(amount) => write(11, &[real(amount)], &[]),
+        Event::SkippedSends(to, count) => write(13, &key(to), &[count]),
+        Event::SkippedReceives(from, count) => write(14, &key(from), &[count]),
+        Event::Cancel(request) => write(15, &[request.get()], &[]),
+        Event::Reopen(node, before) => write(16, &[node.into(), before.into()], &[]),
+        Event::Start => write(17, &[], &[]),
+        Event::Stop => write(18, &[], &[]),
+        Event::Cut => write(19, &[], &[]),
+        Event::Unknown | Event::Enter(_) | Event::Resume(_) | Event::Leave => write(999, &[], &[]),
+    }
+}
+
+/// The event at the start of `bytes`, the ticks since the one before, and its length.
+#[inline(always)]
+pub fn decode(bytes: &Room) -> (Event, u64, usize) {
+    let mut at = 0;
+    let head = take(bytes, &mut at);
+    let event = match head & 3 {
+        LEAVE => Event::Leave,
+        ENTER => Event::Enter(take(bytes, &mut at) as u32),
+        RESUME => Event::Resume(take(bytes, &mut at) as u32),
+        _ => decode_tagged(bytes, &mut at).unwrap_or(Event::Unknown),
+    };
+    (event, head >> 2, at)
+}
+
+#[inline]
+fn decode_tagged(bytes: &Room, at: &mut usize) -> Option<Event> {
+    let (tag, mut fields) = (take(bytes, at), [0; MAX_FIELDS]);
+    for field in &mut fields[..tag as usize & 7] {
+        *field = take(bytes, at);
+    }
+    let [a, b, c, d, e, f, _] = fields;
+    let channel = Channel {
+        communicator: a,
+        peer: (b as u32).wrapping_sub(1),
+        tag: (c as u32).wrapping_sub(1),
+    };
+    let real = |bits: u64| f64::from_bits(bits.swap_bytes());
+    Some(match tag >> 3 {
+        0 => Event::Count(a as u32, b),
+        1 => Event::Traffic(Traffic(a as u8), b),
+        2 => Event::Partner(a as u32, Traffic(b as u8), c),
+        3 => Event::Send(channel, d, Request::new(e)),
+        4 => Event::Post(channel, Request::new(d)?),
+        5 => Event::Receive(channel, Request::new(d)),
+        6 => Event::Probe(channel),
+        7 => Event::Complete(Request::new(a)?),
+        8 => {
+            let needs = [Needs::Nobody, Needs::IsSource, Needs::Source, Needs::All];
+            let collective = Collective {
+                communicator: a,
+                sequence: b,
+                size: c as u32,
+                root: d.checked_sub(1).map(|root| root as u32),
+                needs: needs[e as usize & 3],
+                is_certain: e & 4 != 0,
+            };
+            Event::Collective(collective, Request::new(f))
+        }
+        9 => Event::Argument(a as u32, real(b)),
+        10 => Event::Flops(real(a)),
+        11 => Event::Bytes(real(a)),
+        13 => Event::SkippedSends(channel, d),
+        14 => Event::SkippedReceives(channel, d),
+        15 => Event::Cancel(Request::new(a)?),
+        16 => Event::Reopen(a as u32, b as u32),
+        17 => Event::Start,
+        18 => Event::Stop,
+        19 => Event::Cut,
+        _ => return None,
+    })
+}

@@ -1,0 +1,45 @@
+//! What probes add to the stream besides entering and leaving.
+
+use pat_format::events::Event;
+
+use crate::memory::SharedList;
+use crate::recorder::Local;
+
+static ARGUMENT_NAMES: SharedList<&'static str> = SharedList::new();
+
+pub(crate) fn argument_names() -> impl Iterator<Item = &'static str> {
+    ARGUMENT_NAMES.iter().copied()
+}
+
+impl Local {
+    /// Whether the innermost open region is in the thread's stream.
+    pub(crate) fn is_logging(&self) -> bool {
+        self.with_cursor(|cursor| cursor.is_logging()) == Some(true)
+    }
+
+    /// Logs an event of communication, whether or not the call around it is in the stream.
+    pub(crate) fn log(&self, event: Event) {
+        self.with_cursor(|cursor| {
+            cursor.spend(1, 0);
+            cursor.log_within_call(event);
+        });
+    }
+
+    /// Logs the argument at this place in the list of the innermost open region.
+    pub(crate) fn log_argument(&self, place: usize, name: &'static str, value: f64) {
+        self.with_cursor(|cursor| {
+            if cursor
+                .log
+                .as_ref()
+                .is_some_and(|it| place < it.most_arguments)
+            {
+                cursor.log_detail(|| {
+                    let known = argument_names().position(|it| it == name);
+                    let _errno = crate::os::KeepErrno::new();
+                    let number = known.unwrap_or_else(|| ARGUMENT_NAMES.insert(name));
+                    Event::Argument(number as u32, value)
+                });
+            }
+        });
+    }
+}
