@@ -153,6 +153,16 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     if request.settings.text("embed_source").is_some() {
         return Err(usage::error("`-s embed_source` needs `-f html`"));
     }
+    if matches!(format, Format::Chrome | Format::Otf2) {
+        if !choices.is_empty() || request.columns.is_some() || request.levels.is_some() {
+            return Err(usage::error(
+                "this format holds events, and takes no -O, -d or -b",
+            ));
+        }
+        let notes = crate::export::write(format, &request, &destination)?;
+        notes.iter().for_each(|note| tell(note));
+        return Ok(ExitCode::SUCCESS);
+    }
     let page = Page::new(&request.settings, destination.terminal_width())?;
     let mut tables = make_tables(choices, format, &request)?;
     if let Some(file) = request.loaded().and_then(crate::launch::suggest_tracing)

@@ -5,6 +5,7 @@ mod bench;
 mod command;
 mod engine;
 pub mod experiment;
+mod export;
 mod header;
 mod help;
 mod launch;

@@ -33,6 +33,11 @@ pub(crate) enum Format {
     Svg,
     /// The times of several runs, in Extra-P's JSON Lines
     Extrap,
+    /// A full trace as Chrome's trace JSON, for Perfetto
+    #[value(alias = "perfetto")]
+    Chrome,
+    /// A full trace as an OTF2 archive, for Vampir and Scalasca; -o names its new folder
+    Otf2,
 }
 
 impl Format {
@@ -53,7 +58,7 @@ impl Format {
         match self {
             Self::Svg => &["roofline"],
             Self::Extrap => &["model"],
-            Self::Text | Self::Csv | Self::Json | Self::Html => &[],
+            Self::Text | Self::Csv | Self::Json | Self::Html | Self::Chrome | Self::Otf2 => &[],
             Self::Mtx => &["mpi_matrix"],
             Self::Folded | Self::Hatchet => &["calltree", "calltree+src"],
         }

@@ -192,9 +192,10 @@ fn calls_are_named_by_function_file_and_line() {
     let program = mpi.compile(&sandbox, CALLERS, &[]);
     mpi.run(&sandbox, 2).arg("pat_run").arg(&program).succeeds();
     assert_eq!(
-        sandbox
-            .report("-O mpi_callers")
-            .figure("MPI_Bcast / share", "msg_bytes"),
+        sandbox.report("-O mpi_callers").figure(
+            &format!("MPI_Bcast / share:{CALLERS}:line.{}", line_of("MPI_Bcast(")),
+            "msg_bytes"
+        ),
         12.0
     );
     let barrier = format!(
@@ -213,6 +214,11 @@ fn calls_are_named_by_function_file_and_line() {
 
     fs::rename(&program, sandbox.path("moved")).unwrap();
     mpi.compile(&sandbox, CALLERS, &["-O0"]);
+    let saved_symbols = sandbox
+        .files(EXPERIMENT)
+        .into_iter()
+        .filter(|it| it.extension().unwrap() == "json");
+    saved_symbols.for_each(|it| fs::remove_file(it).unwrap());
     let text = sandbox.pat_report("-T -s width=0 -O ca+src").stdout;
     assert!(
         text.contains("was rebuilt since the run") && !text.contains("share"),

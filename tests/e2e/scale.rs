@@ -136,7 +136,7 @@ fn r_waits_for_the_ranks_in_a_shared_file() {
         report.contains("Table 1") && !report.contains("Missing"),
         "{report}"
     );
-    assert_eq!(sandbox.files(EXPERIMENT).len(), 1);
+    assert_eq!(sandbox.recorded_files(EXPERIMENT).len(), 1);
 }
 
 fn on_nodes(mpi: &Mpi, sandbox: &Sandbox, nodes: u32, per_node: u32) -> Command {
@@ -174,6 +174,9 @@ fn each_node_writes_one_file() {
         assert_eq!(report.calls("MPI / MPI_Send"), 1.0);
         // Under Hydra, snapshots from before `MPI_Init` leave emptied files under another key.
         let key = sandbox.snapshots().remove(0).rank.unwrap().run_key;
-        assert_eq!(sandbox.files(format!("{EXPERIMENT}/{key}")).len(), 2);
+        assert_eq!(
+            sandbox.recorded_files(format!("{EXPERIMENT}/{key}")).len(),
+            2
+        );
     }
 }

@@ -95,15 +95,22 @@ impl Sandbox {
                 .unwrap()
                 .snapshots
         };
-        let is_reports = |file: &PathBuf| {
-            file.extension()
-                .is_some_and(|it| it == "json" || it == "apa")
-        };
-        self.files(EXPERIMENT)
+        self.recorded_files(EXPERIMENT)
             .into_iter()
-            .filter(|it| !is_reports(it))
             .flat_map(read)
             .collect()
+    }
+
+    /// The files with snapshots below `folder`: not those of events, nor those that a report adds.
+    pub fn recorded_files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
+        let others = ["json", "apa", "events"];
+        let mut files = self.files(folder);
+        files.retain(|file| {
+            !others
+                .iter()
+                .any(|it| file.extension() == Some(it.as_ref()))
+        });
+        files
     }
 
     /// Runs `pat_report` on [`EXPERIMENT`]. `options` are split at spaces.

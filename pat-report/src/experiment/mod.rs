@@ -21,7 +21,7 @@ pub(crate) use packed::Packer;
 pub use paths::Group;
 pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Source};
 pub use rank::Rank;
-pub(crate) use rank::{Launch, MpiUse};
+pub(crate) use rank::{Launch, MpiUse, Whereabouts};
 pub(crate) use samples::{Grafted, Recorded, SampledCode, is_same_function};
 pub(crate) use shape::Shape;
 pub(crate) use symbols::{Symbols, readable};

@@ -300,6 +300,14 @@ impl CallPaths {
             .take_while(|&id| id != PathId::ROOT)
     }
 
+    /// The names of a path and of the regions around it, outermost first.
+    pub(crate) fn labels(&self, id: PathId) -> Vec<String> {
+        let inside_out = [id].into_iter().chain(self.ancestors(id));
+        let mut labels: Vec<String> = inside_out.map(|it| self.name(it).into()).collect();
+        labels.reverse();
+        labels
+    }
+
     /// The function that made the call, where the probe saw it.
     pub(crate) fn calling_function(&self, id: PathId) -> Option<&str> {
         let call_site = self.get(id).call_site.filter(|_| !self.is_construct(id));

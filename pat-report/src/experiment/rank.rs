@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pat_format::counters::{CounterSetup, SocketCounts};
-use pat_format::records::{Cause, Overhead, Partner, Traffic, Usage};
+use pat_format::records::{Cause, Node, Overhead, Partner, Traffic, Usage};
 
 use super::{Group, Thread};
 
@@ -41,6 +41,17 @@ pub(crate) struct MpiUse {
     pub(crate) finalized: bool,
 }
 
+/// Where a thread was when a process that did not exit was last seen.
+pub(crate) struct Whereabouts {
+    /// Its place among the rank's threads.
+    pub(crate) thread: usize,
+    pub(crate) node: usize,
+    /// For how long the node had been open.
+    pub(crate) ticks: Option<u64>,
+    /// The world ranks that it waited for.
+    pub(crate) awaited: Box<[u32]>,
+}
+
 /// One process of a run.
 pub struct Rank {
     /// The world rank.
@@ -52,6 +63,8 @@ pub struct Rank {
     pub(crate) launch: Arc<Launch>,
     pub(crate) start_unix_nanos: Option<u64>,
     pub(crate) cause: Option<Cause>,
+    /// Empty if it exited. Workers that were outside all regions are left out.
+    pub(crate) whereabouts: Box<[Whereabouts]>,
     pub(crate) usage: Usage,
     pub(crate) clock_source: Arc<str>,
     pub(crate) seconds_per_tick: f64,
@@ -114,6 +127,20 @@ impl Rank {
 
     pub(crate) fn overhead_of(&self, thread: &Thread) -> f64 {
         thread.total(self).overhead * self.seconds_per_tick
+    }
+
+    /// `None` unless samples were taken on CPU time.
+    pub(crate) fn ticks_per_sample(&self) -> Option<f64> {
+        let by_time = self.sampling.as_ref().filter(|it| it.event.is_none());
+        by_time.map(|it| it.period as f64 * 1e-9 / self.seconds_per_tick)
+    }
+
+    /// Gives the thread at this place the samples of each node, and the times that follow from them.
+    pub(crate) fn add_samples(&mut self, thread: usize, nodes: &[Node<'_>], samples: &[u64]) {
+        self.threads[thread].add_samples(samples);
+        let overhead = self.threads[thread].overhead_ticks(0, self);
+        let each = self.ticks_per_sample().unwrap_or(0.0);
+        self.threads[thread].estimate_times(nodes, each, overhead);
     }
 
     /// Whether its messages were counted.

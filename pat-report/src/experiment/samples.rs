@@ -33,6 +33,8 @@ pub(crate) struct Grafted {
     pub(crate) nodes: Vec<Node<'static>>,
     /// By node.
     pub(crate) samples: Vec<u64>,
+    /// For each stack frame that has samples, the node that got them.
+    pub(crate) node_of_frame: Vec<u32>,
     children: HashMap<(u32, NodeKind, String, Option<Source>), u32>,
 }
 
@@ -85,11 +87,16 @@ impl SampledCode {
         let mut tree = Grafted {
             nodes: thread.nodes.to_vec(),
             samples: vec![0; thread.nodes.len()],
+            node_of_frame: vec![0; thread.stacks.len()],
             children: HashMap::new(),
         };
-        let counted = thread.stacks.iter().filter(|frame| frame.samples > 0);
+        let counted = thread
+            .stacks
+            .iter()
+            .enumerate()
+            .filter(|it| it.1.samples > 0);
         let by_node = counted
-            .map(|frame| (frame.node, (thread.stack(frame), frame.samples)))
+            .map(|(number, frame)| (frame.node, (thread.stack(frame), number)))
             .into_group_map();
         for (number, stacks) in by_node.into_iter().sorted_by_key(|it| it.0) {
             let node = &thread.nodes[number as usize];
@@ -109,8 +116,8 @@ impl SampledCode {
             } else {
                 shared_callers(&stacks)
             };
-            for (stack, samples) in &stacks {
-                let mut place = number;
+            for (stack, frame) in &stacks {
+                let (mut place, samples) = (number, thread.stacks[*frame].samples);
                 if is_programs && !stack.is_empty() {
                     let mut frames = self.frames(stack);
                     // The region's own function stands beside it, so that the two share their rows.
@@ -126,10 +133,10 @@ impl SampledCode {
                     place = frames
                         .into_iter()
                         .fold(place, |parent, frame| tree.child(parent, kind, frame));
-                    self.note(&stack[stack.len() - 1], *samples, thread.modules);
+                    self.note(&stack[stack.len() - 1], samples, thread.modules);
                 }
-                tree.samples[place as usize] =
-                    tree.samples[place as usize].saturating_add(*samples);
+                tree.node_of_frame[*frame] = place;
+                tree.samples[place as usize] = tree.samples[place as usize].saturating_add(samples);
             }
         }
         tree
@@ -219,7 +226,7 @@ impl Grafted {
 }
 
 /// The outer calls that all stacks of a region share. They were made before it was entered.
-fn shared_callers(stacks: &[(Vec<Code>, u64)]) -> usize {
+fn shared_callers(stacks: &[(Vec<Code>, usize)]) -> usize {
     let callers = stacks
         .iter()
         .filter_map(|(stack, _)| Some(stack.split_last()?.1));

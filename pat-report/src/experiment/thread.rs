@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use pat_format::records::{CallSize, Cost, Messages, NodeKind, Overhead, Traffic, Work};
+use pat_format::records::{CallSize, Cost, Messages, Node, NodeKind, Overhead, Traffic, Work};
 
 use super::packed::{Packed, Packer};
-use super::{Grafted, PathId, Rank, Shape};
+use super::{PathId, Rank, Shape};
 
 /// The numbers in an entry of messages: node, traffic and size bin, count, and bytes.
 const MESSAGE_WORDS: usize = 4;
@@ -107,9 +107,9 @@ impl Thread {
         self.resumptions.get(node).is_some_and(|&count| count > 0)
     }
 
-    /// Takes on the sampled nodes of `tree`. They have no time yet.
-    pub(crate) fn add_samples(&mut self, tree: &Grafted) {
-        let nodes = tree.samples.iter().map(|&samples| Sampled {
+    /// Takes on the samples of each node, and so the sampled nodes. They have no time yet.
+    pub(super) fn add_samples(&mut self, samples: &[u64]) {
+        let nodes = samples.iter().map(|&samples| Sampled {
             samples,
             moved_ticks: 0.0,
         });
@@ -117,9 +117,13 @@ impl Thread {
     }
 
     /// Moves time from the root to its sampled functions, but leaves it the recorder's `overhead`.
-    pub(crate) fn estimate_times(&mut self, tree: &Grafted, ticks_per_sample: f64, overhead: f64) {
-        let timed =
-            (0..tree.nodes.len()).filter(|&node| tree.nodes[node].kind == NodeKind::SAMPLED);
+    pub(super) fn estimate_times(
+        &mut self,
+        nodes: &[Node<'_>],
+        ticks_per_sample: f64,
+        overhead: f64,
+    ) {
+        let timed = (0..nodes.len()).filter(|&node| nodes[node].kind == NodeKind::SAMPLED);
         let samples: f64 = timed.clone().map(|node| self.samples(node)).sum();
         let each = ticks_per_sample.min((self.ticks(0) - overhead) / samples);
         for node in timed {

@@ -10,8 +10,8 @@ use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
 use pat_format::samples::{Sampling, StackFrame};
 use pat_format::{ProcessId, Reader, Snapshot, slot};
 
-use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread};
-use crate::trace::Recording;
+use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread, Whereabouts};
+use crate::trace::{Recording, TracedThread};
 
 /// One snapshot of one process.
 pub(super) struct Candidate {
@@ -117,10 +117,21 @@ impl Decoder {
             .filter(|_| is_sampled)
             .map(|it| std::mem::take(&mut it.stacks))
             .collect();
-        let trees: Box<[_]> = threads
+        let trees = threads
             .values()
             .map(|thread| thread.shape.clone())
             .collect();
+        let whereabouts = whereabouts(&snapshot, &threads);
+        let is_traced = snapshot.trace.is_some();
+        let traced = threads
+            .values()
+            .filter(|_| is_traced)
+            .map(|it| TracedThread {
+                tree: it.shape.clone(),
+                counts: it.counts.clone(),
+                sampled: None,
+            });
+        let traced = traced.collect();
         let threads = threads.into_iter().map(|(number, read)| {
             let packer = self.packers.entry(read.shape.as_ptr().addr()).or_default();
             Thread::new(number, read, self.no_shape.clone(), packer)
@@ -152,7 +163,7 @@ impl Decoder {
                 ]
             }),
             trace,
-            trees: trees.to_vec(),
+            threads: traced,
         });
         let mpi = snapshot.mpi.map(|mpi| MpiUse {
             library: share(&mut self.texts, &*mpi.library),
@@ -171,6 +182,7 @@ impl Decoder {
             launch: share(&mut self.launches, launch),
             start_unix_nanos,
             cause: snapshot.cause,
+            whereabouts,
             usage: snapshot.usage.unwrap_or_default(),
             clock_source: share(&mut self.texts, &*clock.source),
             seconds_per_tick,
@@ -230,6 +242,25 @@ fn timed_threads(snapshot: &mut Snapshot) -> BTreeMap<u32, pat_format::Thread> {
     } else {
         BTreeMap::new()
     }
+}
+
+fn whereabouts(
+    snapshot: &Snapshot,
+    threads: &BTreeMap<u32, pat_format::Thread>,
+) -> Box<[Whereabouts]> {
+    let has_exited = snapshot.cause == Some(records::Cause::Exit);
+    let all = threads.values().filter(|_| !has_exited).enumerate();
+    let all = all.map(|(thread, read)| {
+        let node = read.activity.open_node as usize;
+        let since = snapshot.clock.as_ref().zip(read.figures[node].open_since);
+        Whereabouts {
+            thread,
+            node,
+            ticks: since.map(|(clock, since)| clock.now.ticks.saturating_sub(since)),
+            awaited: read.awaited.as_slice().into(),
+        }
+    });
+    all.filter(|it| it.thread == 0 || it.node > 0).collect()
 }
 
 fn partners(snapshot: &Snapshot) -> Option<Box<[Partner]>> {

@@ -24,7 +24,8 @@ pub(super) fn assemble(
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
         if let Some(recording) = &mut process.rank.recording {
-            recording.file = files[process.file].with_extension(pat_format::events::EXTENSION);
+            let name = pat_format::events::file_name(process.rank.number, process.id);
+            recording.file = files[process.file].with_file_name(name);
         }
     }
     processes.sort_by_cached_key(|it| {
@@ -203,11 +204,12 @@ fn join_trees(processes: Vec<Candidate>, symbols: Symbols) -> (Vec<Rank>, CallPa
 
 /// Gives a thread its shape, with a node for each sampled line.
 fn add_samples(rank: &mut Rank, thread: usize, recorded: Recorded<'_>, paths: &mut CallPaths) {
-    let by_time = rank.sampling.as_ref().filter(|it| it.event.is_none());
-    let ticks_per_sample = by_time.map(|it| it.period as f64 * 1e-9 / rank.seconds_per_tick);
-    let tree = paths.sampled.graft(recorded, ticks_per_sample.is_some());
+    let tree = paths
+        .sampled
+        .graft(recorded, rank.ticks_per_sample().is_some());
     rank.threads[thread].shape = paths.add(&tree.nodes, recorded.modules);
-    rank.threads[thread].add_samples(&tree);
-    let overhead = rank.threads[thread].overhead_ticks(0, rank);
-    rank.threads[thread].estimate_times(&tree, ticks_per_sample.unwrap_or(0.0), overhead);
+    rank.add_samples(thread, &tree.nodes, &tree.samples);
+    if let Some(recording) = &mut rank.recording {
+        recording.threads[thread].sampled = Some(tree);
+    }
 }

@@ -24,9 +24,9 @@ macro_rules! modules {
 /// Each module, after the name that others import it by.
 const MODULES: &[(&str, &str)] = modules![
     "canvas" "chart" "data" "dom" "figure" "format" "grid" "main" "state" "theme" "viewport"
-    "views/balance" "views/calltree" "views/compare" "views/counters" "views/environment"
-    "views/flame" "views/models" "views/overview" "views/pairs" "views/profile" "views/roofline"
-    "views/source" "views/tables"
+    "views/activity" "views/balance" "views/calltree" "views/compare" "views/counters" "views/environment"
+    "views/files" "views/flame" "views/lanes" "views/models" "views/overview" "views/pairs" "views/profile" "views/roofline"
+    "views/source" "views/tables" "views/timeline"
 ];
 const CHARTS: &str = concat!(file!("vendor/uPlot.iife.min.js"), ";export default uPlot");
 const CHARTS_LICENCE: &str = file!("vendor/uPlot.LICENSE");

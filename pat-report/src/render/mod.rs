@@ -45,7 +45,7 @@ impl Report<'_> {
             Format::Text => text::write(self, page, out),
             Format::Csv => csv::write(self.tables, out),
             Format::Json => json::write(self, out),
-            Format::Html => unreachable!("the viewer has its own document"),
+            Format::Html | Format::Chrome | Format::Otf2 => unreachable!("these hold no tables"),
             Format::Mtx => self.experiment.map_or(Ok(()), |it| mtx::write(it, out)),
             Format::Svg => svg::write(self.tables, out),
             Format::Extrap => extrap::write(&self.tables[0], out),

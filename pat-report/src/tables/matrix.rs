@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::query::View;
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
+use crate::trace::{Trace, seconds, waits::Waits};
 use crate::words;
 
 /// What flowed from one rank to another.
@@ -15,10 +16,13 @@ pub(crate) struct Flow {
     pub(crate) bytes: u64,
     pub(crate) messages: u64,
     pub(crate) one_sided_bytes: u64,
+    /// For which one waited for the other in their messages; `None` without a whole trace.
+    pub(crate) wait_nanos: Option<u64>,
 }
 
 pub(super) fn table(request: &Request) -> Result<Table> {
     let has_one_sided = request.experiment()?.has_one_sided();
+    let flows = flows(request)?;
     let columns = vec![
         Column::new("sent_bytes", "Sent Msg\nBytes", Style::Decimals(0)),
         Column::new("sent_msgs", "Sent Msg\nCount", Style::Decimals(0)),
@@ -28,13 +32,17 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         },
         Column::data("from"),
         Column::data("to"),
+        match flows.values().any(|it| it.wait_nanos.is_some()) {
+            true => Column::new("wait_time", "Wait\nTime", Style::SECONDS),
+            false => Column::data("wait_time"),
+        },
     ];
     let title = match has_one_sided {
         true => "Bytes Sent between PEs, Point to Point and One-Sided",
         false => "Bytes Sent between PEs, Point to Point",
     };
     let mut table = Table::new("mpi_matrix", title, "Sender / Receiver", columns);
-    let rows = flows(request)?.into_iter().map(|((from, to), flow)| Row {
+    let rows = flows.into_iter().map(|((from, to), flow)| Row {
         path: vec![format!("pe.{from}"), format!("pe.{to}")],
         cells: [
             flow.bytes,
@@ -43,8 +51,10 @@ pub(super) fn table(request: &Request) -> Result<Table> {
             from.into(),
             to.into(),
         ]
+        .into_iter()
         .map(Into::into)
-        .into(),
+        .chain([flow.wait_nanos.map(seconds).into()])
+        .collect(),
         ..Row::default()
     });
     table.rows = rows.collect();
@@ -89,5 +99,13 @@ pub(crate) fn flows(request: &Request) -> Result<BTreeMap<(u32, u32), Flow>> {
         }
     }
     flows.retain(|&(from, _), _| view.filter.keeps_rank(from));
+    if let Some(trace) = Trace::open(experiment) {
+        let waits = Waits::of(&trace).by_pair;
+        if trace.is_whole() {
+            for (pair, flow) in &mut flows {
+                flow.wait_nanos = Some(waits.get(pair).copied().unwrap_or(0));
+            }
+        }
+    }
     Ok(flows)
 }

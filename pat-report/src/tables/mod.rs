@@ -14,6 +14,7 @@ pub(crate) mod scaling;
 mod several;
 mod sockets;
 mod standard;
+mod stuck;
 mod threads;
 mod wait_states;
 
@@ -49,6 +50,11 @@ const ANALYSES: &[Analysis] = &[
         "activity",
         "User code, MPI, waits and I/O over time; from a full trace",
         activity::table,
+    ),
+    (
+        "stuck",
+        "Where the PEs of a running or killed job were, and whom they waited for",
+        stuck::table,
     ),
     (
         "environment",
@@ -217,6 +223,7 @@ impl Choice {
             ("load_balance_m", has_messages && experiment.ranks.len() > 1),
             ("mpi_callers", has_messages),
             ("io", experiment.ranks.iter().any(|it| it.files.is_some())),
+            ("stuck", stuck::has_any(experiment)),
             ("program_time", true),
             ("observations", true),
         ];

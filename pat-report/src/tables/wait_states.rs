@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::experiment::{CallPaths, PathId};
 use crate::query::View;
 use crate::request::Request;
 use crate::table::{Column, Layout, Row, Style, Table, Value};
@@ -33,7 +32,7 @@ impl Sum {
         self.count += waited.count as f64;
         for (culprit, nanos) in &waited.causes {
             let rank = trace.lanes[culprit.lane as usize].rank.number;
-            let path = labels(&trace.experiment.paths, culprit.path);
+            let path = trace.experiment.paths.labels(culprit.path);
             *self.causes.entry((path, rank)).or_default() += nanos * 1e-9;
         }
     }
@@ -62,14 +61,6 @@ impl Sum {
         ]);
         cells
     }
-}
-
-/// Outermost first.
-pub(super) fn labels(paths: &CallPaths, path: PathId) -> Vec<String> {
-    let inside_out = [path].into_iter().chain(paths.ancestors(path));
-    let mut labels: Vec<String> = inside_out.map(|it| paths.name(it).into()).collect();
-    labels.reverse();
-    labels
 }
 
 #[derive(Default)]
@@ -141,13 +132,18 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         table.notes.push(NO_TRACE.into());
         return Ok(table);
     };
-    let (Waits { waited, outcome }, mut root) = (Waits::of(&trace), Branch::default());
+    let (
+        Waits {
+            waited, outcome, ..
+        },
+        mut root,
+    ) = (Waits::of(&trace), Branch::default());
     let waited: BTreeMap<_, _> = waited.into_iter().collect();
     for ((lane, node), waited) in &waited {
         let (lane, mut branch) = (&trace.lanes[*lane], &mut root);
         if view.filter.keeps_rank(lane.rank.number) {
             branch.sum.add(&trace, waited);
-            for label in labels(&experiment.paths, lane.nodes[*node as usize].path) {
+            for label in experiment.paths.labels(lane.nodes[*node as usize].path) {
                 branch = branch.callees.entry(label).or_default();
                 branch.sum.add(&trace, waited);
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pat_format::events::ClockOffset;
 
-use super::Recording;
+use super::{Recording, Window};
 use crate::experiment::Rank;
 use crate::words;
 
@@ -32,8 +32,16 @@ impl Timebase {
         self.start + ticks.wrapping_sub(self.first_tick) as i64 as f64 * self.nanos_per_tick
     }
 
+    pub(super) fn in_ticks(self, Window { from, to }: Window) -> Window {
+        Window {
+            // A thread's time starts just before its process reads the clock.
+            from: if from == 0 { 0 } else { self.ticks(from) },
+            to: self.ticks(to),
+        }
+    }
+
     /// The first tick at this time or after it.
-    pub(super) fn ticks(self, time: u64) -> u64 {
+    fn ticks(self, time: u64) -> u64 {
         let later = ((time as f64 - self.start) / self.nanos_per_tick).ceil();
         self.first_tick.saturating_add_signed(later as i64)
     }

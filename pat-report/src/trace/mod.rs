@@ -4,9 +4,11 @@
 //! against each other, and tells a [`Visitor`] of regions, matched messages and waits.
 
 mod clocks;
+mod counts;
 pub(crate) mod critical;
 mod replay;
 mod stream;
+mod sums;
 pub(crate) mod waits;
 pub(crate) mod window;
 
@@ -16,14 +18,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use clocks::Timebase;
+pub(crate) use counts::Counts;
 use pat_format::ProcessId;
-use pat_format::events::{self, Chunk, Stream};
-use pat_format::records::{Instant, Node, NodeKind};
+use pat_format::events::{self, Chunk, Event, Stream};
+use pat_format::records::{Instant, Node};
 use rayon::prelude::*;
 pub(crate) use replay::{Delivery, Outcome, Visitor, Wait, WaitKind};
 pub(crate) use window::Window;
 
-use crate::experiment::{Experiment, Group, PathId, Rank};
+use crate::experiment::{Experiment, Grafted, Group, PathId, Rank};
 use crate::words;
 
 pub(crate) const NO_TRACE: &str =
@@ -38,8 +41,16 @@ pub(crate) struct Recording {
     /// The ticks at the end of `MPI_Init` and at the start of `MPI_Finalize`, or of the snapshot.
     pub(crate) mpi: Option<[u64; 2]>,
     pub(crate) trace: events::Trace,
-    /// The tree of each of the rank's threads.
-    pub(crate) trees: Vec<Arc<[Node<'static>]>>,
+    /// One for each of the rank's threads.
+    pub(crate) threads: Vec<TracedThread>,
+}
+
+/// What is needed to read a thread's events, whatever window its figures are limited to.
+pub(crate) struct TracedThread {
+    pub(crate) tree: Arc<[Node<'static>]>,
+    /// Each node's counter words.
+    pub(crate) counts: Vec<u64>,
+    pub(crate) sampled: Option<Grafted>,
 }
 
 /// All times are nanoseconds since the first rank started, on one clock.
@@ -58,9 +69,10 @@ pub(crate) struct Trace<'a> {
 pub(crate) struct Lane<'a> {
     pub(crate) rank: &'a Rank,
     pub(crate) thread: u32,
-    /// By the numbers that events give them; 0 is the thread outside all regions.
+    /// By the numbers that events give them; 0 is the thread outside all regions. Sampled lines follow.
     pub(crate) nodes: Arc<[LaneNode]>,
     recording: &'a Recording,
+    traced: &'a TracedThread,
     stream: Stream,
     chunks: Vec<Chunk>,
     timebase: Timebase,
@@ -72,7 +84,6 @@ pub(crate) struct Lane<'a> {
 pub(crate) struct LaneNode {
     pub(crate) path: PathId,
     pub(crate) group: Group,
-    pub(crate) kind: NodeKind,
 }
 
 impl Lane<'_> {
@@ -80,6 +91,32 @@ impl Lane<'_> {
     pub(crate) fn mpi_span(&self) -> Option<Window> {
         let [from, to] = self.recording.mpi?.map(|it| self.timebase.time(it));
         Some(Window { from, to })
+    }
+
+    /// The node that a sample of this stack frame counts for.
+    pub(crate) fn sampled_node(&self, frame: u32) -> Option<u32> {
+        let sampled = self.traced.sampled.as_ref()?;
+        sampled.node_of_frame.get(frame as usize).copied()
+    }
+
+    /// How many counter words its events have.
+    pub(crate) fn words(&self) -> usize {
+        self.traced.counts.len() / self.traced.tree.len()
+    }
+
+    pub(crate) fn nanos(&self, ticks: u64) -> u64 {
+        (ticks as f64 * self.rank.seconds_per_tick * 1e9) as u64
+    }
+
+    /// How often it enters or leaves a node within the window.
+    pub(crate) fn moves(&self, window: Window) -> u64 {
+        let (mut events, mut moves) = (stream::Events::new(self), 0);
+        let window = self.timebase.in_ticks(window);
+        while let Some(event) = events.next().filter(|_| events.ticks < window.to) {
+            let is_move = matches!(event, Event::Enter(_) | Event::Resume(_) | Event::Leave);
+            moves += u64::from(is_move && events.ticks >= window.from);
+        }
+        moves
     }
 
     pub(crate) fn argument_name(&self, number: u32) -> &str {
@@ -103,7 +140,7 @@ impl<'a> Trace<'a> {
         for (((rank, recording), timebase), mut chunks) in
             ranks.into_iter().zip(timebases).zip(chunks)
         {
-            for (thread, tree) in rank.threads.iter().zip(&recording.trees) {
+            for (thread, traced) in rank.threads.iter().zip(&recording.threads) {
                 let mut streams = recording.trace.streams.iter();
                 let Some(&stream) = streams.find(|it| it.thread == thread.number) else {
                     continue;
@@ -111,11 +148,9 @@ impl<'a> Trace<'a> {
                 let nodes = shapes.entry(Arc::as_ptr(&thread.shape)).or_insert_with(|| {
                     let mut paths: Vec<_> = thread.shape.paths().collect();
                     paths.sort_unstable_by_key(|&(_, node)| node);
-                    let nodes = paths.into_iter().zip(tree.iter());
-                    Arc::from_iter(nodes.map(|((path, _), node)| LaneNode {
+                    Arc::from_iter(paths.into_iter().map(|(path, _)| LaneNode {
                         path,
                         group: experiment.paths.group(path),
-                        kind: node.kind,
                     }))
                 });
                 lanes.push(Lane {
@@ -123,6 +158,7 @@ impl<'a> Trace<'a> {
                     thread: thread.number,
                     nodes: nodes.clone(),
                     recording,
+                    traced,
                     stream,
                     chunks: chunks.remove(&thread.number).unwrap_or_default(),
                     timebase,
@@ -137,6 +173,19 @@ impl<'a> Trace<'a> {
             window: experiment.window.unwrap_or(Window::ALL),
             clock_note,
         })
+    }
+
+    /// The window, as far as the run goes.
+    pub(crate) fn span(&self) -> Window {
+        Window {
+            to: self.window.to.min(self.end),
+            ..self.window
+        }
+    }
+
+    /// The size of all its events.
+    pub(crate) fn bytes(&self) -> f64 {
+        self.lanes.iter().map(|it| it.stream.bytes as f64).sum()
     }
 
     /// How many ranks have events.

@@ -6,10 +6,11 @@ use pat_format::events::{self, Event, MAX_EVENT_BYTES};
 
 use super::Lane;
 
-/// Every node that it yields is one of the lane's.
+/// Every node and counter word that it yields is one of the lane's.
 #[derive(Clone)]
 pub(super) struct Events<'a> {
     lane: &'a Lane<'a>,
+    nodes: usize,
     /// The tick of the last event.
     pub(super) ticks: u64,
     bytes: Vec<u8>,
@@ -20,12 +21,20 @@ pub(super) struct Events<'a> {
     chunks_read: usize,
     bytes_read: u64,
     is_cut: bool,
+    /// By counter word. Only the snapshot has the counts since the last event.
+    uncounted: Vec<u64>,
 }
 
 impl<'a> Events<'a> {
     pub(super) fn new(lane: &'a Lane<'a>) -> Self {
+        let mut uncounted = vec![0_u64; lane.words()];
+        for (&count, word) in lane.traced.counts.iter().zip((0..lane.words()).cycle()) {
+            uncounted[word] = uncounted[word].saturating_add(count);
+        }
         Self {
+            uncounted,
             lane,
+            nodes: lane.traced.tree.len(),
             ticks: 0,
             bytes: Vec::new(),
             at: 0,
@@ -82,6 +91,12 @@ impl<'a> Events<'a> {
     }
 
     #[cold]
+    fn last_counts(&mut self) -> Option<Event> {
+        let count = self.uncounted.pop().filter(|_| !self.is_cut)?;
+        Some(Event::Count(self.uncounted.len() as u32, count))
+    }
+
+    #[cold]
     fn cut<T>(&mut self) -> Option<T> {
         (self.is_cut, self.at, self.last_start, self.last_end) = (true, 0, 0, 0);
         let ticks = self.ticks.max(self.lane.recording.start.ticks);
@@ -95,8 +110,8 @@ impl Iterator for Events<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Event> {
-        if self.at >= self.last_start {
-            self.refill()?;
+        if self.at >= self.last_start && self.refill().is_none() {
+            return self.last_counts();
         }
         let (event, ticks, len) = events::decode(self.bytes[self.at..].first_chunk()?);
         self.at += len;
@@ -104,11 +119,18 @@ impl Iterator for Events<'_> {
             return self.cut();
         }
         self.ticks = self.ticks.saturating_add(ticks);
-        let is_known = |node: u32| (node as usize) < self.lane.nodes.len();
+        let is_known = |node: u32| (node as usize) < self.nodes;
         match event {
             Event::Enter(node) | Event::Resume(node) if !is_known(node) => self.cut(),
             Event::Reopen(node, before) if !is_known(node.max(before)) => self.cut(),
             Event::Cut => self.cut(),
+            Event::Count(word, increase) => match self.uncounted.get_mut(word as usize) {
+                Some(rest) => {
+                    *rest = rest.saturating_sub(increase);
+                    Some(event)
+                }
+                None => Some(Event::Unknown),
+            },
             _ => Some(event),
         }
     }

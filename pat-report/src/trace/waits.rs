@@ -38,6 +38,8 @@ pub(crate) struct Waited {
 pub(crate) struct Waits {
     /// By lane and node.
     pub(crate) waited: FxHashMap<(usize, u32), Waited>,
+    /// By the ranks of sender and receiver: the nanoseconds for which one waited for the other.
+    pub(crate) by_pair: FxHashMap<(u32, u32), u64>,
     pub(crate) outcome: Outcome,
 }
 
@@ -57,10 +59,12 @@ impl Waits {
             excess: Tally::new(trace.experiment.paths.all().count()),
             causes: Vec::new(),
             waited: FxHashMap::default(),
+            by_pair: FxHashMap::default(),
         };
         let outcome = trace.replay(&mut finder);
         Self {
             waited: finder.waited,
+            by_pair: finder.by_pair,
             outcome,
         }
     }
@@ -154,6 +158,7 @@ struct Finder<'a> {
     excess: Tally,
     causes: Vec<(Culprit, f64)>,
     waited: FxHashMap<(usize, u32), Waited>,
+    by_pair: FxHashMap<(u32, u32), u64>,
 }
 
 impl Finder<'_> {
@@ -175,7 +180,9 @@ impl Finder<'_> {
             .max(ours.known_from)
             .max(theirs.known_from);
         if let Some(communicator) = wait.meeting {
-            lanes.map(|lane| self.histories[lane].meet(communicator, wait.cause.time));
+            for lane in lanes {
+                self.histories[lane].meet(communicator, wait.cause.time);
+            }
         }
         time
     }
@@ -268,6 +275,10 @@ impl Visitor for Finder<'_> {
     fn wait(&mut self, wait: &Wait<'_, u64>) {
         let end = wait.cause.time;
         self.mark(wait.lane, wait.from);
+        if wait.kind == WaitKind::Idle {
+            self.last_in_step(wait);
+            return;
+        }
         self.blame(wait);
         let inherited = self.causes.iter().map(|&(on, share)| Spent {
             end,
@@ -283,6 +294,13 @@ impl Visitor for Finder<'_> {
             let waited = self.waited.entry((wait.lane, wait.node)).or_default();
             waited.by_kind[wait.kind as usize] += nanos;
             waited.count += 1;
+            let [own, other] =
+                [wait.lane, wait.cause.lane].map(|it| self.trace.lanes[it].rank.number);
+            match wait.kind {
+                WaitKind::LateSender => *self.by_pair.entry((other, own)).or_default() += nanos,
+                WaitKind::LateReceiver => *self.by_pair.entry((own, other)).or_default() += nanos,
+                _ => {}
+            }
             for &(culprit, share) in &self.causes {
                 credit(
                     &mut waited.causes,
@@ -296,6 +314,7 @@ impl Visitor for Finder<'_> {
 }
 
 impl WaitKind {
+    /// Those that are losses.
     pub(crate) const ALL: [Self; 4] = [
         Self::LateSender,
         Self::LateReceiver,

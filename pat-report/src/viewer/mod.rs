@@ -5,6 +5,7 @@ mod pairs;
 mod section;
 mod source;
 mod tables;
+mod timeline;
 
 use std::path::PathBuf;
 
@@ -67,6 +68,7 @@ pub(crate) fn document(
     }
     let mut sections = balance::sections(&request)?;
     sections.push(pairs::section(&request)?);
+    sections.push(timeline::section(&request)?);
     sections.push(source::section(&request, embedding)?);
     sections.push(tables::call_tree(&request)?);
 

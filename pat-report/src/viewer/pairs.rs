@@ -10,6 +10,7 @@ use super::{Section, tables};
 use crate::rank_order::{self, Suggestion};
 use crate::request::Request;
 use crate::tables::matrix::{self, Flow};
+use crate::trace::seconds;
 
 /// Past this many pairs, neighbouring ranks share a cell.
 const MOST_CELLS: usize = 262_144;
@@ -80,16 +81,22 @@ fn order(name: &str, nodes: &[Vec<u32>], hosts: &[&str], flows: &Flows) -> Json 
         ..=MOST_CELLS => 1,
         _ => ranks.len().div_ceil(MOST_CELLS.isqrt()),
     };
-    let mut cells: BTreeMap<_, [u64; 3]> = BTreeMap::new();
+    let mut cells: BTreeMap<_, [u64; 4]> = BTreeMap::new();
     for ((from, to), flow) in flows {
         let cell = cells
             .entry((places[from] / step, places[to] / step))
             .or_default();
-        let amounts = [flow.bytes, flow.messages, flow.one_sided_bytes];
+        let amounts = [
+            flow.bytes,
+            flow.messages,
+            flow.one_sided_bytes,
+            flow.wait_nanos.unwrap_or(0),
+        ];
         for (sum, amount) in cell.iter_mut().zip(amounts) {
             *sum = sum.saturating_add(amount);
         }
     }
+    let has_times = flows.values().any(|it| it.wait_nanos.is_some());
     let measure = |at: usize| Vec::from_iter(cells.values().map(|cell| cell[at]));
     json!({
         "name": name,
@@ -103,6 +110,7 @@ fn order(name: &str, nodes: &[Vec<u32>], hosts: &[&str], flows: &Flows) -> Json 
             "sent_bytes": measure(0),
             "sent_msgs": measure(1),
             "one_sided_bytes": measure(2),
+            "wait_time": has_times.then(|| Vec::from_iter(measure(3).into_iter().map(seconds))),
         },
     })
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use super::Section;
 use crate::render::json;
 use crate::request::Request;
+use crate::settings::Settings;
 use crate::table::{Style, Table};
 use crate::tables::diff::SEPARATOR;
 use crate::tables::{Choice, Recipe};
@@ -15,6 +16,9 @@ use crate::words;
 
 /// A table with more rows loses its shortest.
 const MOST_ROWS: usize = 20_000;
+
+/// The intervals of the charts over time.
+const BINS: &str = "bins=400";
 
 /// Tables by name.
 #[derive(Default)]
@@ -33,6 +37,11 @@ impl Tables {
             "hwpc",
             "sockets",
             "mpi_sm_callers",
+            "io",
+            "io_pe",
+            "stuck",
+            "wait_states",
+            "critical_path",
         ] {
             tables.add(Choice::find(name)?.make(request)?);
         }
@@ -40,6 +49,8 @@ impl Tables {
         if is_alone {
             tables.add_or_explain("model", request)?;
         }
+        request.settings = request.settings.or(Settings::parse([BINS])?);
+        tables.add(Choice::find("activity")?.make(request)?);
         request.all_rows = true;
         tables.add(Choice::find("profile")?.make(request)?);
         Ok(tables)
@@ -117,7 +128,11 @@ pub(super) fn encode(mut table: Table) -> Json {
         let heading = column.heading.as_ref();
         let heading = heading.map(|it| it.replace("-\n", "-").replace('\n', " "));
         // The script gives each figure the unit that fits it.
-        let heading = heading.map(|it| it.replace(" (MiB)", ""));
+        let heading = heading.map(|it| {
+            it.replace(" (MiB)", "")
+                .replace("Rate MiB/s", "Rate")
+                .replace("MiB/s", "Rate")
+        });
         json!({"key": column.key, "heading": heading, "style": style, "decimals": decimals})
     });
     let lines = table.rows.iter().flat_map(|row| &row.counters);

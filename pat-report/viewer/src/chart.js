@@ -141,7 +141,8 @@ export function chart(options) {
     const value = plot.posToVal(left - canvas.box.left, "x");
     if (!(value >= view.from && value <= view.to)) return null;
     const before = Math.max(0, lowerBound(xs, value) - 1);
-    const isNextNearer = canvas.x(xs[before + 1]) - left < left - canvas.x(xs[before]);
+    const isNextNearer =
+      before + 1 < xs.length && canvas.x(xs[before + 1]) - left < left - canvas.x(xs[before]);
     return target?.(before + Number(series[0]?.kind !== "steps" && isNextNearer), canvas, [
       left,
       top,

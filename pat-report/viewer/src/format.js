@@ -96,6 +96,7 @@ export const orMissing = (value, format) => (value === null ? MISSING : format(v
  * @returns {(value: number) => string}
  */
 export function formatOf({ key, style, decimals }) {
+  if (style === "bytes" && key.endsWith("_rate")) return (rate) => `${bytes(rate)}/s`;
   if (style === "number" && /(bytes|_size)$/.test(key)) return bytes;
   return {
     seconds,

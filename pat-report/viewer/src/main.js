@@ -6,11 +6,13 @@ import { plural } from "#format";
 import { keepingFocus } from "#grid";
 import { address, chosen, chosenRank, go, watch } from "#state";
 import { applyTheme, darkPreferred, groupColour, isDark } from "#theme";
+import { activity } from "#views/activity";
 import { balance } from "#views/balance";
 import { callTree } from "#views/calltree";
 import { compare } from "#views/compare";
 import { counters } from "#views/counters";
 import { environment } from "#views/environment";
+import { files } from "#views/files";
 import { models } from "#views/models";
 import { overview } from "#views/overview";
 import { pairs } from "#views/pairs";
@@ -18,6 +20,7 @@ import { functionProfile } from "#views/profile";
 import { roofline } from "#views/roofline";
 import { source } from "#views/source";
 import { chosenTables } from "#views/tables";
+import { timeline } from "#views/timeline";
 
 /**
  * @import { Child } from "./types.ts"
@@ -32,6 +35,9 @@ const VIEWS = [
   ["source", "Source", source],
   ["balance", "Load balance", balance, "Ranks"],
   ["pairs", "Communication", pairs],
+  ["timeline", "Timeline", timeline, "Time"],
+  ["activity", "Activity", activity],
+  ["io", "I/O", files],
   ["counters", "Counters", counters, "Machine"],
   ["roofline", "Roofline", roofline],
   ["models", "Scaling models", models],

@@ -80,7 +80,7 @@ export interface Order {
   step: number;
   rows: number[];
   columns: number[];
-  measures: Record<string, number[]>;
+  measures: Record<string, number[] | null>;
 }
 
 export interface Excerpt {
@@ -88,7 +88,31 @@ export interface Excerpt {
   note: string | null;
 }
 
+/** Times are nanoseconds since `from`. */
+export interface Timeline {
+  from: number;
+  length: number;
+  lanes: {
+    number: number;
+    rank: number;
+    thread: number;
+    /** Stretches that are shorter were merged. */
+    resolution: number;
+    lengths: number[];
+    states: number[];
+  }[];
+  /** Group and name. */
+  paths: [string, string][];
+  /** Five numbers each: the sender's lane and time, the receiver's lane, the duration, the bytes. */
+  messages: number[];
+  message_step: number;
+  /** Of the critical path: lane and start. */
+  legs: [number, number][] | null;
+  notes: string[];
+}
+
 export interface Sections {
+  timeline: Timeline;
   report: Report;
   calltree: { tree: Table; summed: Table | null };
   balance: BalanceIndex;

@@ -41,8 +41,10 @@ test("functions have the report's figures, and can be sorted and searched", asyn
     "calls",
     "sent_bytes",
   ]);
-  for (const cells of shown)
-    assertShows(cells["counter.page-faults"], rowAt(profile, cells.path).counters?.["page-faults"]);
+  for (const cells of shown) {
+    const faults = rowAt(profile, cells.path).counters?.["page-faults"];
+    assertShows(cells["counter.page-faults"], faults ?? null);
+  }
   await viewer.choose("Calls");
   const calls = (await viewer.rows("profile")).map((cells) =>
     Number(rowAt(profile, cells.path).calls),

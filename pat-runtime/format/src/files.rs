@@ -19,7 +19,28 @@ pub struct Transfers {
     pub ticks: u64,
 }
 
-/// One file.
+impl std::ops::AddAssign for Transfers {
+    fn add_assign(&mut self, more: Self) {
+        self.calls = self.calls.saturating_add(more.calls);
+        self.uncounted_calls = self.uncounted_calls.saturating_add(more.uncounted_calls);
+        self.bytes = self.bytes.saturating_add(more.bytes);
+        self.untimed_bytes = self.untimed_bytes.saturating_add(more.untimed_bytes);
+        self.ticks = self.ticks.saturating_add(more.ticks);
+    }
+}
+
+/// Which of a [`File`]'s sums a call belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Direction {
+    /// Its `reads`.
+    Read,
+    /// Its `writes`.
+    Write,
+    /// Its `others`.
+    Other,
+}
+
+/// One file. Its number is its place in the list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct File<'a> {
     /// The absolute path's bytes, or a word such as `stdout`.

@@ -73,6 +73,9 @@ impl Kind {
     pub const SAMPLES: Self = Self(21);
     /// A list of [`File`](crate::files::File); absent if I/O was not recorded.
     pub const FILES: Self = Self(35);
+    /// A thread's number, then the world ranks that its open MPI call waits for, some of which may
+    /// be [`ANY`](crate::events::ANY).
+    pub const AWAITED: Self = Self(51);
     /// A piece of a thread's [events](crate::events). It is part of no snapshot.
     pub const EVENTS: Self = Self(40);
     /// The offset of the wall clock, then a list of [`Stream`](crate::events::Stream).

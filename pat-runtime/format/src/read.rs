@@ -104,6 +104,7 @@ impl Reader {
             | Kind::FIGURES
             | Kind::COUNTS
             | Kind::SAMPLES
+            | Kind::AWAITED
             | Kind::MESSAGES
             | Kind::PARTNERS
             | Kind::CALL_SIZES
@@ -122,6 +123,7 @@ impl Reader {
             Kind::FIGURES => (to.activity, to.figures) = (decode(payload)?, decode_list(payload)?),
             Kind::COUNTS => to.counts = decode_list(payload)?,
             Kind::SAMPLES => to.stacks = decode_list(payload)?,
+            Kind::AWAITED => to.awaited = decode_list(payload)?,
             Kind::MESSAGES => to.messages = decode_list(payload)?,
             Kind::PARTNERS => to.partners = decode_list(payload)?,
             Kind::CALL_SIZES => to.call_sizes = decode_list(payload)?,

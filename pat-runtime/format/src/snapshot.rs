@@ -78,6 +78,8 @@ pub struct Thread {
     pub call_sizes: Vec<CallSize>,
     /// Sampled call stacks, callers first.
     pub stacks: Vec<StackFrame>,
+    /// The world ranks that its open call waits for, where they are known.
+    pub awaited: Vec<u32>,
 }
 
 impl Snapshot {
@@ -125,6 +127,7 @@ impl Snapshot {
             writer.thread_list(Kind::WORK, number, &thread.work);
             writer.thread_list(Kind::CALL_SIZES, number, &thread.call_sizes);
             writer.thread_list(Kind::SAMPLES, number, &thread.stacks);
+            writer.thread_list(Kind::AWAITED, number, &thread.awaited);
         }
         if let Some(cause) = self.cause {
             writer.finish(cause);

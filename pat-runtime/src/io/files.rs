@@ -4,11 +4,13 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use pat_format::files as records;
+use pat_format::events::Event;
+use pat_format::files::{self as records, Direction};
 use rustc_hash::FxBuildHasher;
 
 use crate::memory::{Arena, List};
 use crate::os::signals::BlockedSignals;
+use crate::recorder::Local;
 
 /// Further files share one entry, so that memory does not grow with the length of the run.
 const MAX_FILES: usize = 4096;
@@ -35,6 +37,14 @@ pub(crate) struct Amount {
     pub(crate) is_nonblocking: bool,
 }
 
+/// How a call was recorded.
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    pub(crate) ticks: u64,
+    /// Whether it is in a full trace.
+    pub(crate) is_logged: bool,
+}
+
 #[derive(Default)]
 struct Transfers {
     calls: AtomicU64,
@@ -45,6 +55,20 @@ struct Transfers {
 }
 
 impl Transfers {
+    fn add(&self, more: records::Transfers) {
+        for (sum, amount) in [
+            (&self.calls, more.calls),
+            (&self.uncounted_calls, more.uncounted_calls),
+            (&self.bytes, more.bytes),
+            (&self.untimed_bytes, more.untimed_bytes),
+            (&self.ticks, more.ticks),
+        ] {
+            if amount > 0 {
+                sum.fetch_add(amount, Relaxed);
+            }
+        }
+    }
+
     fn read(&self) -> records::Transfers {
         records::Transfers {
             calls: self.calls.load(Relaxed),
@@ -58,6 +82,7 @@ impl Transfers {
 
 #[derive(Default)]
 pub(crate) struct File {
+    number: u32,
     path: &'static [u8],
     name: &'static [u8],
     reads: Transfers,
@@ -66,25 +91,25 @@ pub(crate) struct File {
 }
 
 impl File {
-    pub(crate) fn count(&self, access: Access, ticks: u64) {
-        let sums = match access {
-            Access::Read(_) | Access::AwaitRead => &self.reads,
-            Access::Write(_) | Access::Flush => &self.writes,
-            Access::Other => &self.others,
+    pub(crate) fn count(&self, access: Access, Timing { ticks, is_logged }: Timing) {
+        let (sums, direction) = match access {
+            Access::Read(_) | Access::AwaitRead => (&self.reads, Direction::Read),
+            Access::Write(_) | Access::Flush => (&self.writes, Direction::Write),
+            Access::Other => (&self.others, Direction::Other),
         };
-        sums.ticks.fetch_add(ticks, Relaxed);
-        if !matches!(access, Access::AwaitRead | Access::Flush) {
-            sums.calls.fetch_add(1, Relaxed);
-        }
+        let mut call = records::Transfers {
+            calls: (!matches!(access, Access::AwaitRead | Access::Flush)).into(),
+            ticks,
+            ..Default::default()
+        };
         if let Access::Read(amount) | Access::Write(amount) = access {
-            let Some(bytes) = amount.bytes else {
-                sums.uncounted_calls.fetch_add(1, Relaxed);
-                return;
-            };
-            sums.bytes.fetch_add(bytes, Relaxed);
-            if amount.is_nonblocking {
-                sums.untimed_bytes.fetch_add(bytes, Relaxed);
-            }
+            call.uncounted_calls = amount.bytes.is_none().into();
+            call.bytes = amount.bytes.unwrap_or(0);
+            call.untimed_bytes = if amount.is_nonblocking { call.bytes } else { 0 };
+        }
+        sums.add(call);
+        if is_logged {
+            Local::with(|local| local.log(Event::FileUse(self.number, direction, call)));
         }
     }
 }
@@ -129,6 +154,7 @@ impl Index {
             }
             let arena = self.arena.get_or_insert_default();
             let file = File {
+                number: FILES.len() as u32,
                 path: keep(arena, path)?,
                 name: keep(arena, name)?,
                 ..File::default()

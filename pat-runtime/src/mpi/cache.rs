@@ -40,7 +40,7 @@ pub(super) fn expect_other_jobs() {
     MAY_KNOW_OTHER_JOBS.store(true, Ordering::Release);
 }
 
-/// `None` for a process of another job.
+/// `None` for a process of another job, or a rank that the communicator does not have.
 #[inline]
 pub(super) fn world_rank(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
     match comm.is_world() {
@@ -48,7 +48,10 @@ pub(super) fn world_rank(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
         false => cached(
             |it| &mut it.world_ranks,
             (comm.handle, peer),
-            || comm.peer_group()?.world_rank(peer),
+            || {
+                ((peer as usize) < comm.peers()).then_some(())?;
+                comm.peer_group()?.world_rank(peer)
+            },
         ),
     }
 }

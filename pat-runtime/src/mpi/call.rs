@@ -140,6 +140,11 @@ impl<'a> Call<'a> {
             .enter(&self.function.site, self.return_address, Entry::Call);
     }
 
+    #[inline(always)]
+    pub(super) fn await_ranks(&self, ranks: impl IntoIterator<Item = u32>) {
+        self.local.await_ranks(&self.function.site, ranks);
+    }
+
     /// Times the wait for the other ranks, with a barrier that every rank enters, recorded or not.
     ///
     /// # Safety

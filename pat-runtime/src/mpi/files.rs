@@ -12,7 +12,7 @@ use super::argument::Argument;
 use super::call::Call;
 use super::library::LIBRARY;
 use crate::io;
-use crate::io::files::{Access, Amount, File, Index};
+use crate::io::files::{Access, Amount, File, Index, Timing};
 use crate::os::clock::Clock;
 use crate::recorder::Local;
 
@@ -44,7 +44,11 @@ impl Begun {
         let open = Local::with(Local::open_node);
         let is_recorded = open.is_some_and(|node| node.site.kind() == NodeKind::MPI);
         if let Some(file) = self.file.filter(|_| is_recorded) {
-            file.count(access, self.clock.now().saturating_sub(self.start));
+            let timing = Timing {
+                ticks: self.clock.now().saturating_sub(self.start),
+                is_logged: Local::with(Local::is_logging),
+            };
+            file.count(access, timing);
         }
     }
 

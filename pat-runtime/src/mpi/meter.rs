@@ -31,7 +31,7 @@ pub(super) enum Sink<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Amount {
     /// A world rank.
-    partner: Option<u32>,
+    pub(super) partner: Option<u32>,
     pub(super) traffic: Traffic,
     pub(super) bytes: u64,
 }

@@ -8,6 +8,7 @@ mod abi;
 mod absent;
 mod agreement;
 mod argument;
+mod awaiting;
 mod cache;
 mod call;
 mod clocks;

@@ -110,6 +110,10 @@ impl Meter<'_> {
             self.count_message(traffic, bytes),
             self.count_for_partner(partner, traffic, bytes),
         ];
-        Receipt { tallies, bytes }
+        Receipt {
+            tallies,
+            bytes,
+            partner,
+        }
     }
 }

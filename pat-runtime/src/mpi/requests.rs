@@ -1,4 +1,5 @@
-//! What a request sends later, if it is persistent, and what it does not send, if it is cancelled.
+//! Whom a request is about, what it sends later if it is persistent, and what it does not send if it
+//! is cancelled.
 
 use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,18 +13,24 @@ use super::meter::{Amount, Meter, Sink};
 use crate::recorder::tree::Tally;
 use crate::run::notes;
 
-/// What each persistent request sends. Its type and communicator may be freed before it starts.
-fn persistent() -> MutexGuard<'static, FxHashMap<Handle, Vec<Amount>>> {
-    static ALL: Mutex<FxHashMap<Handle, Vec<Amount>>> =
-        Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+/// A persistent request. Its type and communicator may be freed before it starts.
+#[derive(Default)]
+struct Plan {
+    sends: Vec<Amount>,
+    partner: Option<u32>,
+}
+
+fn persistent() -> MutexGuard<'static, FxHashMap<Handle, Plan>> {
+    static ALL: Mutex<FxHashMap<Handle, Plan>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
     ALL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Where a send was counted.
+/// Where a send was counted, and the world rank on the other side of a send or receive.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Receipt {
     pub(super) tallies: [Option<&'static Tally>; 2],
     pub(super) bytes: u64,
+    pub(super) partner: Option<u32>,
 }
 
 /// Keeps the receipts small if a library never hands out a handle again.
@@ -46,7 +53,7 @@ fn with_receipts<R>(job: impl FnOnce(&mut FxHashMap<Handle, Receipt>) -> R) -> O
 fn file(request: Handle, receipt: Receipt) {
     with_receipts(|all| match all.get_mut(&request) {
         Some(old) => *old = receipt,
-        None if receipt.tallies[0].is_none() => {}
+        None if receipt.tallies[0].is_none() && receipt.partner.is_none() => {}
         None => {
             let _errno = crate::os::KeepErrno::new();
             if all.len() == MAX_RECEIPTS {
@@ -55,6 +62,15 @@ fn file(request: Handle, receipt: Receipt) {
             all.insert(request, receipt);
         }
     });
+}
+
+/// Hands `job` the partners of those requests that this thread has started.
+#[inline]
+pub(super) fn with_partners(
+    requests: impl Iterator<Item = Handle>,
+    job: impl FnOnce(&mut dyn Iterator<Item = u32>),
+) {
+    with_receipts(|all| job(&mut requests.filter_map(|it| all.get(&it)?.partner)));
 }
 
 impl Meter<'_> {
@@ -74,14 +90,38 @@ impl Meter<'_> {
         };
     }
 
-    /// A nonblocking receive, whose handle may have been a send's.
+    /// A nonblocking receive.
     #[inline]
-    pub(super) unsafe fn expect(self, request: Argument) {
+    pub(super) unsafe fn expect(self, source: Argument, comm: Argument, request: Argument) {
+        // SAFETY: the call has just used the communicator, and written the request.
+        unsafe {
+            let receipt = Receipt {
+                partner: self.library.partner(source, comm),
+                ..Receipt::default()
+            };
+            file(self.library.abi.handle_at(request, 0), receipt);
+        }
+    }
+
+    /// A persistent receive.
+    pub(super) unsafe fn expect_later(self, source: Argument, comm: Argument, request: Argument) {
+        let _errno = crate::os::KeepErrno::new();
+        // SAFETY: the call has just used the communicator, and written the request.
+        unsafe {
+            let plan = Plan {
+                partner: self.library.partner(source, comm),
+                ..Plan::default()
+            };
+            persistent().insert(self.library.abi.handle_at(request, 0), plan);
+        }
+    }
+
+    /// Any other request, whose handle may have been a message's.
+    #[inline]
+    pub(super) unsafe fn begin(self, request: Argument) {
         // SAFETY: the call has written the request.
-        file(
-            unsafe { self.library.abi.handle_at(request, 0) },
-            Receipt::default(),
-        );
+        let request = unsafe { self.library.abi.handle_at(request, 0) };
+        file(request, Receipt::default());
     }
 
     /// Keeps what `count` counts for each start of the request.
@@ -93,7 +133,12 @@ impl Meter<'_> {
         });
         // SAFETY: the call has written the request.
         let request = unsafe { self.library.abi.handle_at(request, 0) };
-        persistent().insert(request, amounts.into_inner());
+        let sends = amounts.into_inner();
+        let mut messages = sends
+            .iter()
+            .filter(|it| it.traffic == Traffic::POINT_TO_POINT);
+        let partner = messages.find_map(|it| it.partner);
+        persistent().insert(request, Plan { sends, partner });
     }
 
     pub(super) unsafe fn start(self, count: Argument, requests: Argument) {
@@ -101,8 +146,12 @@ impl Meter<'_> {
         for index in 0..count.count(false) as usize {
             // SAFETY: the call has just used this many requests.
             let request = unsafe { self.library.abi.handle_at(requests, index) };
-            let mut receipt = Receipt::default();
-            for (place, &amount) in persistent.get(&request).into_iter().flatten().enumerate() {
+            let plan = persistent.get(&request);
+            let mut receipt = Receipt {
+                partner: plan.and_then(|it| it.partner),
+                ..Receipt::default()
+            };
+            for (place, &amount) in plan.into_iter().flat_map(|it| &it.sends).enumerate() {
                 let tally = self.count(amount);
                 if amount.traffic == Traffic::POINT_TO_POINT {
                     (receipt.tallies[place % 2], receipt.bytes) = (tally, amount.bytes);
@@ -117,7 +166,8 @@ impl Meter<'_> {
         // SAFETY: the call has just used the request.
         let request = unsafe { self.library.abi.handle_at(request, 0) };
         let receipt = with_receipts(|all| all.remove(&request)).flatten();
-        let Some(Receipt { tallies, bytes }) = receipt.filter(|it| it.tallies[0].is_some()) else {
+        let Some(Receipt { tallies, bytes, .. }) = receipt.filter(|it| it.tallies[0].is_some())
+        else {
             return;
         };
         // SAFETY: cancelling does not free a request.

@@ -33,13 +33,13 @@ wrappers! {
     MPI_Group_from_session_pset(session, name, group);
 
     // Point to point
-    MPI_Send _c(buf, count, datatype, dest, tag, comm) traces Transfer
+    MPI_Send _c(buf, count, datatype, dest, tag, comm) traces Transfer waits await_peers([dest], comm)
         counts send(count, datatype, dest, comm);
     MPI_Bsend _c(buf, count, datatype, dest, tag, comm) traces Transfer
         counts send(count, datatype, dest, comm);
-    MPI_Rsend _c(buf, count, datatype, dest, tag, comm) traces Transfer
+    MPI_Rsend _c(buf, count, datatype, dest, tag, comm) traces Transfer waits await_peers([dest], comm)
         counts send(count, datatype, dest, comm);
-    MPI_Ssend _c(buf, count, datatype, dest, tag, comm) traces Transfer
+    MPI_Ssend _c(buf, count, datatype, dest, tag, comm) traces Transfer waits await_peers([dest], comm)
         counts send(count, datatype, dest, comm);
     MPI_Isend _c(buf, count, datatype, dest, tag, comm, request) traces Transfer
         counts post([count, datatype, dest, comm], request);
@@ -58,28 +58,32 @@ wrappers! {
     MPI_Ssend_init _c(buf, count, datatype, dest, tag, comm, request) traces Persistent
         counts send(count, datatype, dest, comm) later request;
     MPI_Sendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, status) traces Transfer
+        waits await_peers([source, dest], comm)
         counts send(count, datatype, dest, comm);
     MPI_Sendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, status) traces Transfer
+        waits await_peers([source, dest], comm)
         counts send(count, datatype, dest, comm);
     MPI_Isendrecv _c(buf, count, datatype, dest, tag, rbuf, rcount, rtype, source, rtag, comm, request) traces Transfer
         counts post([count, datatype, dest, comm], request);
     MPI_Isendrecv_replace _c(buf, count, datatype, dest, tag, source, rtag, comm, request) traces Transfer
         counts post([count, datatype, dest, comm], request);
-    MPI_Recv _c(buf, count, datatype, source, tag, comm, status) traces Transfer;
+    MPI_Recv _c(buf, count, datatype, source, tag, comm, status) traces Transfer waits await_peers([source], comm);
     MPI_Irecv _c(buf, count, datatype, source, tag, comm, request) traces Transfer
-        counts expect(request);
-    MPI_Recv_init _c(buf, count, datatype, source, tag, comm, request) traces Persistent;
-    MPI_Probe(source, tag, comm, status) traces Probe;
+        counts expect(source, comm, request);
+    MPI_Recv_init _c(buf, count, datatype, source, tag, comm, request) traces Persistent
+        counts expect_later(source, comm, request);
+    MPI_Probe(source, tag, comm, status) traces Probe waits await_peers([source], comm);
     MPI_Iprobe(source, tag, comm, flag, status) traces Probe;
-    MPI_Mprobe(source, tag, comm, message, status) traces Transfer;
+    MPI_Mprobe(source, tag, comm, message, status) traces Transfer waits await_peers([source], comm);
     MPI_Improbe(source, tag, comm, flag, message, status) traces Transfer;
     MPI_Mrecv _c(buf, count, datatype, message, status);
-    MPI_Imrecv _c(buf, count, datatype, message, request) counts expect(request);
+    MPI_Imrecv _c(buf, count, datatype, message, request) begins request;
 
     // Partitioned messages
     MPI_Psend_init(buf, partitions, count, datatype, dest, tag, comm, info, request)
         counts partitioned(partitions, count, datatype, dest, comm) later request;
-    MPI_Precv_init(buf, partitions, count, datatype, source, tag, comm, info, request);
+    MPI_Precv_init(buf, partitions, count, datatype, source, tag, comm, info, request)
+        counts expect_later(source, comm, request);
     MPI_Pready(partition, request);
     MPI_Pready_list(len, partitions, request);
     MPI_Pready_range(low, high, request);
@@ -88,13 +92,13 @@ wrappers! {
     // Buffers and memory
     MPI_Buffer_detach _c(buffer, size);
     MPI_Buffer_flush();
-    MPI_Buffer_iflush(request);
+    MPI_Buffer_iflush(request) begins request;
     MPI_Comm_detach_buffer _c(comm, buffer, size);
     MPI_Comm_flush_buffer(comm);
-    MPI_Comm_iflush_buffer(comm, request);
+    MPI_Comm_iflush_buffer(comm, request) begins request;
     MPI_Session_detach_buffer _c(session, buffer, size);
     MPI_Session_flush_buffer(session);
-    MPI_Session_iflush_buffer(session, request);
+    MPI_Session_iflush_buffer(session, request) begins request;
     MPI_Alloc_mem(size, info, base);
     MPI_Free_mem(base);
     MPI_Pack _c(buf, count, datatype, packed, size, position, comm);
@@ -109,10 +113,10 @@ wrappers! {
     MPI_Startall(count, requests) traces Start counts start(count, requests);
     MPI_Request_free(request) traces FreeRequest always(requests::forget(request));
     MPI_Cancel(request) traces Cancel counts cancel(request);
-    MPI_Wait(request, status) traces Complete;
-    MPI_Waitall(count, requests, statuses) traces Complete;
-    MPI_Waitany(count, requests, index, status) traces Complete;
-    MPI_Waitsome(count, requests, done, indices, statuses) traces Complete;
+    MPI_Wait(request, status) traces Complete waits await_requests(ONE, request);
+    MPI_Waitall(count, requests, statuses) traces Complete waits await_requests(count, requests);
+    MPI_Waitany(count, requests, index, status) traces Complete waits await_requests(count, requests);
+    MPI_Waitsome(count, requests, done, indices, statuses) traces Complete waits await_requests(count, requests);
     MPI_Test(request, flag, status) traces Complete;
     MPI_Testall(count, requests, flag, statuses) traces Complete;
     MPI_Testany(count, requests, index, flag, status) traces Complete;
@@ -124,15 +128,15 @@ wrappers! {
 
     // Barriers; the other collectives are below.
     MPI_Barrier(comm) traces AllToAll sync comm;
-    MPI_Ibarrier(comm, request) traces AllToAll;
+    MPI_Ibarrier(comm, request) traces AllToAll begins request;
     MPI_Barrier_init(comm, info, request) traces AllToAll;
     MPIX_Barrier_init(comm, info, request) traces AllToAll;
 
     // Communicators and topologies
     MPI_Comm_dup(comm, new) traces Duplicate;
     MPI_Comm_dup_with_info(comm, info, new) traces Duplicate;
-    MPI_Comm_idup(comm, new, request) traces Duplicate;
-    MPI_Comm_idup_with_info(comm, info, new, request) traces Duplicate;
+    MPI_Comm_idup(comm, new, request) traces Duplicate begins request;
+    MPI_Comm_idup_with_info(comm, info, new, request) traces Duplicate begins request;
     MPI_Comm_create(comm, group, new) traces Divide;
     MPI_Comm_create_group(comm, group, tag, new) traces Assemble;
     MPI_Comm_split(comm, colour, key, new) traces Divide;
@@ -182,15 +186,15 @@ wrappers! {
     MPI_Accumulate _c(buf, count, datatype, target, displ, tcount, ttype, op, win)
         counts access([count, NONE], [datatype; 2], target, win);
     MPI_Rput _c(buf, count, datatype, target, displ, tcount, ttype, win, request)
-        counts access([count, NONE], [datatype; 2], target, win);
+        counts access([count, NONE], [datatype; 2], target, win) begins request;
     MPI_Rget _c(buf, count, datatype, target, displ, tcount, ttype, win, request)
-        counts access([NONE, count], [datatype; 2], target, win);
+        counts access([NONE, count], [datatype; 2], target, win) begins request;
     MPI_Raccumulate _c(buf, count, datatype, target, displ, tcount, ttype, op, win, request)
-        counts access([count, NONE], [datatype; 2], target, win);
+        counts access([count, NONE], [datatype; 2], target, win) begins request;
     MPI_Get_accumulate _c(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win)
         counts fetch_and_update([count, rcount], [datatype, rtype], op, target, win);
     MPI_Rget_accumulate _c(buf, count, datatype, rbuf, rcount, rtype, target, displ, tcount, ttype, op, win, request)
-        counts fetch_and_update([count, rcount], [datatype, rtype], op, target, win);
+        counts fetch_and_update([count, rcount], [datatype, rtype], op, target, win) begins request;
     MPI_Fetch_and_op(buf, rbuf, datatype, target, displ, op, win)
         counts fetch_and_update([ONE; 2], [datatype; 2], op, target, win);
     MPI_Compare_and_swap(buf, compare, rbuf, datatype, target, displ, win)
@@ -239,15 +243,15 @@ wrappers! {
     MPI_File_read_at_all _c(file, offset, buf, count, datatype, status)
         around(on(file), read(now(count, datatype), Some(status)));
     MPI_File_iread _c(file, buf, count, datatype, request)
-        around(on(file), read(later(count, datatype), None));
+        around(on(file), read(later(count, datatype), None)) begins request;
     MPI_File_iread_all _c(file, buf, count, datatype, request)
-        around(on(file), read(later(count, datatype), None));
+        around(on(file), read(later(count, datatype), None)) begins request;
     MPI_File_iread_shared _c(file, buf, count, datatype, request)
-        around(on(file), read(later(count, datatype), None));
+        around(on(file), read(later(count, datatype), None)) begins request;
     MPI_File_iread_at _c(file, offset, buf, count, datatype, request)
-        around(on(file), read(later(count, datatype), None));
+        around(on(file), read(later(count, datatype), None)) begins request;
     MPI_File_iread_at_all _c(file, offset, buf, count, datatype, request)
-        around(on(file), read(later(count, datatype), None));
+        around(on(file), read(later(count, datatype), None)) begins request;
     MPI_File_read_all_begin _c(file, buf, count, datatype)
         around(on(file), read(now(count, datatype), None));
     MPI_File_read_all_end(file, buf, status) around(on(file), did(AwaitRead));
@@ -270,15 +274,15 @@ wrappers! {
     MPI_File_write_at_all _c(file, offset, buf, count, datatype, status)
         around(on(file), wrote(now(count, datatype)));
     MPI_File_iwrite _c(file, buf, count, datatype, request)
-        around(on(file), wrote(later(count, datatype)));
+        around(on(file), wrote(later(count, datatype))) begins request;
     MPI_File_iwrite_all _c(file, buf, count, datatype, request)
-        around(on(file), wrote(later(count, datatype)));
+        around(on(file), wrote(later(count, datatype))) begins request;
     MPI_File_iwrite_shared _c(file, buf, count, datatype, request)
-        around(on(file), wrote(later(count, datatype)));
+        around(on(file), wrote(later(count, datatype))) begins request;
     MPI_File_iwrite_at _c(file, offset, buf, count, datatype, request)
-        around(on(file), wrote(later(count, datatype)));
+        around(on(file), wrote(later(count, datatype))) begins request;
     MPI_File_iwrite_at_all _c(file, offset, buf, count, datatype, request)
-        around(on(file), wrote(later(count, datatype)));
+        around(on(file), wrote(later(count, datatype))) begins request;
     MPI_File_write_all_begin _c(file, buf, count, datatype)
         around(on(file), wrote(now(count, datatype)));
     MPI_File_write_all_end(file, buf, status) around(on(file), did(Flush));

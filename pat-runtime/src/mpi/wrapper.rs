@@ -121,9 +121,11 @@ macro_rules! export {
 /// - `traces Operation`: what a full trace has to say about it;
 /// - `always (…)`: runs first, even if the library is calling itself;
 /// - `sync comm`: the call is a blocking collective on `comm`;
+/// - `waits method(…)`: the method of `Call` that finds whom it waits for;
 /// - `around (before, after)`: hooks as for [`intercept`];
 /// - `counts method(…)`: the method of `Meter` that counts its traffic;
-/// - `later request`: that traffic flows at each start of the request.
+/// - `later request`: that traffic flows at each start of the request;
+/// - `begins request`: it starts a request that is no message.
 macro_rules! wrappers {
     (@hook $default:expr) => { $default };
     (@hook $default:expr, $given:expr) => { $given };
@@ -141,8 +143,10 @@ macro_rules! wrappers {
         $(traces $operation:ident)?
         $(always($always:expr))?
         $(sync $comm:ident)?
+        $(waits $finder:ident($($awaited:expr),*))?
         $(around($before:expr, $after:expr))?
-        $(counts $method:ident($($counted:expr),*) $(later $request:ident)?)?;
+        $(counts $method:ident($($counted:expr),*) $(later $request:ident)?)?
+        $(begins $begun:ident)?;
     )*) => {$(
         // Rows without hooks leave much unused.
         #[allow(unused_imports, unused_variables, unused_unsafe, clippy::redundant_closure_call, clippy::let_unit_value)]
@@ -179,6 +183,7 @@ macro_rules! wrappers {
                         arrival,
                         |call| {
                             $(call.synchronize($comm);)?
+                            $(call.$finder($($awaited),*);)?
                             wrappers!(@hook |_: &Call<'_>| () $(, $before)?)(call)
                         },
                         move |[$($parameter),*]| next($($parameter),*),
@@ -186,6 +191,9 @@ macro_rules! wrappers {
                             wrappers!(@hook |()| () $(, $after)?)(prepared);
                             $(if let Some(meter) = call.meter() {
                                 wrappers!(@count meter, |it: Meter<'_>| _ = it.$method($($counted),*) $(, $request)?);
+                            })?
+                            $(if let Some(meter) = call.meter() {
+                                meter.begin($begun);
                             })?
                         },
                     )
@@ -211,7 +219,8 @@ macro_rules! collectives {
     )*) => {$(
         wrappers! {
             $blocking _c($($parameter),*) traces $operation $(sync $comm)? counts $method($($counted),*);
-            $nonblocking _c($($parameter,)* request) traces $operation counts $method($($counted),*);
+            $nonblocking _c($($parameter,)* request) traces $operation counts $method($($counted),*)
+                begins request;
             $persistent _c($($parameter,)* info, request) traces $operation
                 counts $method($($counted),*) later request;
             $early($($parameter,)* info, request) traces $operation

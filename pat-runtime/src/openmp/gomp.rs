@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::constructs::{self, as_loop_overhead, close, open};
 use super::constructs::{BARRIER, CRITICAL, CRITICAL_WAIT, LOOP, ORDERED, ORDERED_WAIT};
-use super::constructs::{REGION_OVERHEAD, REGION_WAIT, SECTIONS, TASKGROUP, TASKWAIT};
+use super::constructs::{REGION_WAIT, SECTIONS, TASKGROUP, TASKWAIT};
 use super::library::{self, Call, Handler, Library, exports};
 use super::tasks;
 use super::team::{self, Team};
@@ -108,9 +108,10 @@ unsafe extern "C-unwind" fn take_part(region: usize) {
     // SAFETY: `parallel` passed this address.
     let region = unsafe { &*ptr::with_exposed_provenance::<Region>(region) };
     let (team, is_leader) = (region.team, team::is_leading(region.team));
+    let size = (region.library.team_size)() as u32;
     match is_leader {
-        true => close(&REGION_OVERHEAD),
-        false => team.serve(),
+        true => team.set_out(size),
+        false => team.serve(size),
     }
     region.combined.inspect(|site| open(site, team.place()));
     // SAFETY: these are the body and the data that the program gave.
@@ -118,7 +119,7 @@ unsafe extern "C-unwind" fn take_part(region: usize) {
     constructs::close_worksharing();
     // The library's own last barrier is out of sight, so the threads meet at one before it.
     if let Some(barrier) = region.library.barrier {
-        open(&REGION_WAIT, team.place());
+        team::arrive(&REGION_WAIT, team.place());
         barrier();
         close(&REGION_WAIT);
     }
@@ -150,7 +151,10 @@ fn end_worksharing(call: Call) -> usize {
 
 fn barrier(call: Call) -> usize {
     constructs::close_worksharing();
-    wait(call, &BARRIER, Call::pass_on)
+    team::arrive(&BARRIER, call.place);
+    let result = call.pass_on();
+    close(&BARRIER);
+    result
 }
 
 fn wait(call: Call, site: &'static Site, handler: Handler) -> usize {

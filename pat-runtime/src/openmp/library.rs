@@ -60,6 +60,7 @@ pub(super) struct Library {
     pub(super) has_ompt: bool,
     /// `GOMP_barrier`, unless regions can be cancelled: then some threads might never get there.
     pub(super) barrier: Option<extern "C-unwind" fn()>,
+    pub(super) team_size: extern "C" fn() -> c_int,
 }
 
 impl PartialEq for Library {
@@ -92,12 +93,13 @@ impl Library {
                 .filter(|it| object.contains(it.addr().get()))
         };
         let has_ompt = own(c"__kmpc_fork_call").is_some();
-        let can_cancel = own(c"omp_get_cancellation")
-            .filter(|_| !has_ompt)
-            .is_some_and(|it| {
-                // SAFETY: the standard gives this name this signature.
-                unsafe { transmute::<Symbol, extern "C" fn() -> c_int>(it)() != 0 }
-            });
+        extern "C" fn one() -> c_int {
+            1
+        }
+        // SAFETY: the standard gives both names this signature.
+        let [cancellation, team_size] = [c"omp_get_cancellation", c"omp_get_num_threads"]
+            .map(|name| Some(unsafe { transmute::<Symbol, extern "C" fn() -> c_int>(own(name)?) }));
+        let can_cancel = !has_ompt && cancellation.is_some_and(|it| it() != 0);
         if can_cancel {
             notes::add(
                 "workers' waits at the ends of parallel regions are missing, since OMP_CANCELLATION is set"
@@ -110,6 +112,7 @@ impl Library {
         Some(Self {
             span: object.span(),
             has_ompt,
+            team_size: team_size.unwrap_or(one),
             barrier: barrier.filter(|_| !can_cancel),
         })
     }

@@ -134,15 +134,18 @@ unsafe extern "C" fn implicit_task(
     end: c_int,
     region: Data,
     _: Data,
-    _: c_uint,
+    size: c_uint,
     thread: c_uint,
     flags: c_int,
 ) {
     match (end, thread) {
         (BEGIN, _) if flags & IMPLICIT_TASK == 0 => {}
-        (BEGIN, 0) => close(&REGION_OVERHEAD),
+        (BEGIN, 0) => {
+            let led = team::current().filter(|it| team::is_leading(it));
+            led.inspect(|team| team.set_out(size));
+        }
         // SAFETY: the region waits for this worker.
-        (BEGIN, _) => _ = unsafe { team_of(region) }.inspect(|team| team.serve()),
+        (BEGIN, _) => _ = unsafe { team_of(region) }.inspect(|team| team.serve(size)),
         _ if team::current().is_some_and(team::is_leading) => {}
         _ => team::stop_serving(),
     }
@@ -174,11 +177,12 @@ extern "C" fn sync_region_wait(kind: c_int, end: c_int, _: Data, _: Data, caller
         _ => return,
     };
     if end == BEGIN {
-        if !matches!(kind, 5 | 6) {
-            constructs::close_worksharing();
-            close(&REGION_OVERHEAD);
+        if matches!(kind, 5 | 6) {
+            return open(site, place_of(caller));
         }
-        return open(site, place_of(caller));
+        constructs::close_worksharing();
+        close(&REGION_OVERHEAD);
+        return team::arrive(site, place_of(caller));
     }
     // A worker gets here only when it is woken for the next region.
     if team.is_some_and(Team::has_ended) {

@@ -3,12 +3,14 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Mutex, PoisonError};
+
+use pat_format::events::{Collective, Event, Needs};
 
 use super::constructs::{self, REGION, REGION_OVERHEAD};
 use crate::memory::{Arena, Link, List};
-use crate::recorder::{Entry, Local, tree::Node};
+use crate::recorder::{Entry, Local, site::Site, tree::Node};
 use crate::run;
 
 /// A worker may hear of the region's end long after it, so a team is used again only once all its
@@ -22,6 +24,10 @@ pub(super) struct Team {
     ended_at: AtomicU64,
     /// The team that its leader led before, in nested regions.
     outer: Link<Team>,
+    size: AtomicU32,
+    /// How many regions the team has run, and how often a thread has come to a barrier in this one.
+    regions: AtomicU64,
+    arrivals: AtomicU64,
 }
 
 static TEAMS: List<Team> = List::new();
@@ -52,6 +58,8 @@ impl Team {
         let team = TEAMS.iter().find(is_claimed).or_else(Self::new)?;
         team.place.store(place, Relaxed);
         team.ended_at.store(0, Relaxed);
+        team.regions.fetch_add(1, Relaxed);
+        team.arrivals.store(0, Relaxed);
         team.outer.set_or_clear(LEADING.replace(Some(team)));
         Local::with(|local| {
             let is_recorded = local.enter(&REGION, place, Entry::Call);
@@ -72,6 +80,9 @@ impl Team {
             place: AtomicUsize::new(0),
             ended_at: AtomicU64::new(0),
             outer: Link::empty(),
+            size: AtomicU32::new(1),
+            regions: AtomicU64::new(0),
+            arrivals: AtomicU64::new(0),
         };
         TEAMS.push(arena.get_or_insert_default(), team)
     }
@@ -79,6 +90,36 @@ impl Team {
     /// The return address that stands for the region.
     pub(super) fn place(&self) -> usize {
         self.place.load(Relaxed)
+    }
+
+    /// The leader begins its own part.
+    pub(super) fn set_out(&self, size: u32) {
+        constructs::close(&REGION_OVERHEAD);
+        self.size.store(size, Relaxed);
+        self.log_meeting(Needs::IsSource, || 0);
+    }
+
+    /// Tells a full trace of the team's start, which is its meeting 0, or of a barrier.
+    fn log_meeting(&self, needs: Needs, number: impl FnOnce() -> u64) {
+        let Some(session) = run::session().filter(|it| it.forest.tracing().is_some()) else {
+            return;
+        };
+        let part = Collective {
+            communicator: session.id.0 ^ ptr::from_ref(self).addr() as u64,
+            sequence: self.regions.load(Relaxed) << 24 ^ number(),
+            size: self.size.load(Relaxed),
+            root: None,
+            needs,
+            // A cancelled region has barriers that not all come to.
+            is_certain: false,
+        };
+        Local::with(|local| {
+            local.attach_if_new();
+            // A worker is outside all regions as it joins.
+            if needs == Needs::Source || local.is_logging() {
+                local.log(Event::Collective(part, None));
+            }
+        });
     }
 
     /// The leader has passed the last barrier, and is in the overhead again.
@@ -98,7 +139,7 @@ impl Team {
     }
 
     /// The calling thread becomes a worker.
-    pub(super) fn serve(&'static self) {
+    pub(super) fn serve(&'static self, size: u32) {
         fn enter_path(local: &Local, node: &'static Node, entry: Entry) {
             if let Some(parent) = node.parent {
                 enter_path(local, parent, Entry::Resumption);
@@ -108,6 +149,8 @@ impl Team {
         stop_serving();
         self.members.fetch_add(1, Relaxed);
         SERVING.set(Some(self));
+        self.size.store(size, Relaxed);
+        self.log_meeting(Needs::Source, || 0);
         Local::with(|local| {
             self.node
                 .get()
@@ -118,6 +161,15 @@ impl Team {
 
     pub(super) fn has_ended(&self) -> bool {
         self.ended_at.load(Acquire) != 0
+    }
+}
+
+/// The thread begins to wait for the rest of its team.
+pub(super) fn arrive(barrier: &'static Site, place: usize) {
+    constructs::open(barrier, place);
+    if let Some(team) = current() {
+        let size = u64::from(team.size.load(Relaxed).max(1));
+        team.log_meeting(Needs::All, || 1 + team.arrivals.fetch_add(1, Relaxed) / size);
     }
 }
 

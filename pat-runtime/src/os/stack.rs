@@ -2,7 +2,9 @@
 
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
+use super::signals::BlockedSignals;
 use crate::memory::Arena;
 
 /// The addresses that the calling thread's stack may take; empty if they are unknown.
@@ -59,4 +61,18 @@ impl SpareStack {
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let _ = (top, call(&mut job));
     }
+}
+
+/// Runs `job` on a stack that all threads share in turn, since a thread's own may have 16 KiB.
+/// `None` if memory has run out.
+pub(crate) fn on_large_stack<R>(job: impl FnOnce() -> R) -> Option<R> {
+    static SHARED: Mutex<Option<SpareStack>> = Mutex::new(None);
+    let _blocked = BlockedSignals::new();
+    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+    let (mut job, mut result) = (Some(job), None);
+    *shared = shared.take().or_else(SpareStack::new);
+    shared
+        .as_mut()?
+        .run(&mut || result = job.take().map(|job| job()));
+    result
 }

@@ -55,7 +55,7 @@ impl Destination {
             },
             is_chosen: settings.ranks.has(rank.rank),
             speaks: rank.rank == if first < rank.size { first } else { 0 },
-            event_file: file(pat_format::events::EXTENSION),
+            event_file: c_path(&run.join(pat_format::events::file_name(rank.rank, id))),
             snapshot_files: SNAPSHOT_EXTENSIONS.map(file),
             experiment,
             rank,

@@ -162,6 +162,7 @@ fn write_tree(
     writer.thread_list(Kind::CALL_SIZES, tree.number, sizes);
     writer.thread_list(Kind::WORK, tree.number, nodes.filter_map(work));
     writer.thread_list(Kind::SAMPLES, tree.number, stacks.into_iter().flatten());
+    writer.thread_list(Kind::AWAITED, tree.number, tree.awaited.in_call(innermost));
     let partners = tree.partners.iter().map(|partner| records::Partner {
         rank: partner.rank,
         traffic: partner.traffic,

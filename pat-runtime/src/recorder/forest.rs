@@ -155,6 +155,7 @@ impl Forest {
             must_heed_switches: Default::default(),
             paused_ticks_seen: Default::default(),
             stops_at: Link::empty(),
+            awaited: super::awaited::Awaited::new(),
             number: self.trees.len() as u32,
             threads: Default::default(),
             nodes: List::new(),

@@ -291,8 +291,8 @@ impl Local {
 
     /// Starts this thread's time, ahead of its first probe.
     pub(crate) fn claim_tree(&self, forest: &Forest) {
-        self.general
-            .set(forest.claim().or_else(Mishap::out_of_memory));
+        let cursor = crate::os::stack::on_large_stack(|| forest.claim()).flatten();
+        self.general.set(cursor.or_else(Mishap::out_of_memory));
     }
 
     fn choose_slot(&self) {

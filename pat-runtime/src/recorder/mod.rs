@@ -1,6 +1,7 @@
 //! Turns "entered" and "left" into a call tree per thread. A probe on a known path takes no lock,
 //! allocates nothing and, without counters, makes no system call.
 
+mod awaited;
 mod counting;
 mod cursor;
 mod edges;
@@ -75,6 +76,14 @@ impl Local {
     /// The node of the innermost open region.
     pub(crate) fn open_node(&self) -> Option<&'static tree::Node> {
         self.with_cursor(|cursor| cursor.current())
+    }
+
+    /// The thread is about to make a call that waits for these world ranks.
+    #[inline(always)]
+    pub(crate) fn await_ranks(&self, call: &'static Site, ranks: impl IntoIterator<Item = u32>) {
+        if let Some(tree) = self.with_cursor(|cursor| cursor.tree()) {
+            tree.awaited.set(call, ranks);
+        }
     }
 
     /// The thread's counter words so far.

@@ -125,6 +125,7 @@ pub(crate) struct Tree {
     pub(super) paused_ticks_seen: Figure,
     /// Where another thread will put the tick at which all that is open here has ended.
     pub(super) stops_at: Link<AtomicU64>,
+    pub(crate) awaited: super::awaited::Awaited,
     pub(crate) number: u32,
     /// How many threads have had the tree.
     pub(crate) threads: Figure,

@@ -14,7 +14,7 @@ use crate::run::notes::Mishap;
 /// node alone.
 const MOST_FRAMES: usize = 1 << 16;
 
-pub(super) struct Frame {
+struct Frame {
     number: u32,
     node: u32,
     caller: Option<u32>,
@@ -39,14 +39,15 @@ impl Stacks {
         }
     }
 
-    /// Counts samples of a stack, given innermost first. `None` if memory has run out.
+    /// Counts samples of a stack, given innermost first, and returns the number of its innermost
+    /// frame; `None` if memory has run out.
     pub(super) fn count(
         &self,
         arena: &mut Arena,
         node: u32,
         stack: &[Address],
         samples: u64,
-    ) -> Option<&'static Frame> {
+    ) -> Option<u32> {
         let mut find = |stack: &[Address], limit| {
             let mut callers = stack.iter().rev();
             let outermost = self.frame(arena, None, node, callers.next().copied(), limit)?;
@@ -61,7 +62,7 @@ impl Stacks {
             find(&stack[..stack.len().min(1)], 2 * MOST_FRAMES).or_else(|| find(&[], usize::MAX))
         })?;
         frame.samples.fetch_add(samples, Relaxed);
-        Some(frame)
+        Some(frame.number)
     }
 
     fn frame(

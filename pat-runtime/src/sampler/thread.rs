@@ -15,7 +15,7 @@ use crate::memory::Arena;
 use crate::os::signals::{self, BlockedSignals};
 use crate::os::{self, stack::SpareStack};
 use crate::recorder::tree::Tree;
-use crate::recorder::{Forest, Switch};
+use crate::recorder::{Forest, Local, Switch};
 use crate::run::notes::Mishap;
 use crate::run::settings::sampling::MOST_CALLERS;
 
@@ -42,7 +42,7 @@ struct Workspace {
     thread_stack: Range<usize>,
     /// Before this tick no sample is taken, so that a short period cannot starve the program.
     rests_until: u64,
-    /// Periods that ended during a rest.
+    /// Periods that ended during a rest, or within a probe of a full trace.
     owed: u64,
 }
 
@@ -147,18 +147,26 @@ impl ThreadSampler {
             .all(|&it| forest.switches.is_on(it));
         (periods > 0 && is_on && !self.is_paused.load(Relaxed)).then_some(())?;
         let (spare, workspace) = &mut *self.workspace.try_lock().ok()?;
-        if start < workspace.rests_until {
+        let is_traced = forest.tracing().is_some();
+        if start < workspace.rests_until || is_traced && !Local::with(Local::is_between_probes) {
             workspace.owed += periods;
             return None;
         }
         let periods = periods + std::mem::take(&mut workspace.owed);
-        // SAFETY: it is the caller's promise.
-        spare.run(&mut || unsafe { self.take_sample(sampler, workspace, context, periods) });
+        spare.run(&mut || {
+            // SAFETY: it is the caller's promise.
+            let frame = unsafe { self.take_sample(sampler, workspace, context, periods) };
+            if let Some(frame) = frame.filter(|_| is_traced) {
+                Local::with(|local| local.log_sample(frame, periods, start));
+            }
+        });
         let end = forest.clock.now();
         workspace.rests_until = end + end.saturating_sub(start).min(LONGEST_REST);
         Some(())
     }
 
+    /// Returns the number of the innermost frame.
+    ///
     /// # Safety
     /// As for `on_signal`.
     unsafe fn take_sample(
@@ -167,10 +175,8 @@ impl ThreadSampler {
         workspace: &mut Workspace,
         context: &libc::ucontext_t,
         periods: u64,
-    ) {
-        let Some(node) = self.tree.current() else {
-            return;
-        };
+    ) -> Option<u32> {
+        let node = self.tree.current()?;
         let mut stack = [Address {
             module: 0,
             offset: 0,
@@ -191,6 +197,6 @@ impl ThreadSampler {
             false => 0,
         };
         self.stacks
-            .count(arena, node.number, &stack[..depth], periods);
+            .count(arena, node.number, &stack[..depth], periods)
     }
 }

@@ -9,13 +9,16 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCHES = 501, CALLS = 1000 };
+enum { BATCHES = 501, CALLS = 999 };
 
 int leaf(int value);
 
 static __typeof__(&MPI_Allreduce) allreduce[2] = {MPI_Allreduce};
 static __typeof__(&MPI_Sendrecv) sendrecv[2] = {MPI_Sendrecv};
 static __typeof__(&MPI_Iprobe) iprobe[2] = {MPI_Iprobe};
+static __typeof__(&MPI_Irecv) irecv[2] = {MPI_Irecv};
+static __typeof__(&MPI_Send) send[2] = {MPI_Send};
+static __typeof__(&MPI_Wait) wait[2] = {MPI_Wait};
 static __typeof__(&leaf) leaves[2] = {leaf};
 static double in, out;
 static volatile uint64_t sink;
@@ -50,6 +53,16 @@ static void call_iprobe(int direct) {
     iprobe[direct](0, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
 }
 
+/* Each call makes one of the three. */
+static void call_three(int direct) {
+    static MPI_Request request;
+    static int step;
+    if (step == 0) irecv[direct](&out, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, &request);
+    if (step == 1) send[direct](&in, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+    if (step == 2) wait[direct](&request, MPI_STATUS_IGNORE);
+    step = (step + 1) % 3;
+}
+
 static void call_leaf(int direct) { leaves[direct](0); }
 
 static double nanoseconds_each(void (*call)(int), int direct) {
@@ -65,6 +78,13 @@ static int ascending(const void *a, const void *b) {
     return (difference > 0) - (difference < 0);
 }
 
+/* The best, the median or the mean of sorted batches. */
+static double figure(const double *batches, int column) {
+    double sum = 0;
+    for (int batch = 0; batch < BATCHES; batch++) sum += batches[batch];
+    return column == 2 ? sum / BATCHES : batches[column * (BATCHES / 2)];
+}
+
 static void compare(const char *tool, const char *function, void (*call)(int)) {
     static double floor[BATCHES], wrapped[BATCHES], direct[BATCHES];
     for (int batch = 0; batch < BATCHES; batch++) {
@@ -76,9 +96,9 @@ static void compare(const char *tool, const char *function, void (*call)(int)) {
     qsort(wrapped, BATCHES, sizeof(double), ascending);
     qsort(direct, BATCHES, sizeof(double), ascending);
     printf("%s%-*s", tool, 36 - (int)strlen(tool), function);
-    for (int at = 0; at <= BATCHES / 2; at += BATCHES / 2) {
-        double added = wrapped[at] - direct[at];
-        printf("%9.1f %7.2f", added, added / floor[at]);
+    for (int column = 0; column < 3; column++) {
+        double added = figure(wrapped, column) - figure(direct, column);
+        printf("%9.1f %7.2f", added, added / figure(floor, column));
     }
     printf("\n");
 }
@@ -92,13 +112,17 @@ int main(int argc, char **argv) {
     allreduce[1] = dlsym(mpi, "PMPI_Allreduce");
     sendrecv[1] = dlsym(mpi, "PMPI_Sendrecv");
     iprobe[1] = dlsym(mpi, "PMPI_Iprobe");
-    leaves[1] = dlsym(dlopen("libleaf.so", RTLD_LAZY), "leaf");
+    irecv[1] = dlsym(mpi, "PMPI_Irecv");
+    send[1] = dlsym(mpi, "PMPI_Send");
+    wait[1] = dlsym(mpi, "PMPI_Wait");
+    leaves[1] = dlsym(dlopen("libleaf.so", RTLD_LAZY), "plain_leaf");
     if (strcmp(argv[2], "leaf") == 0) {
         compare(argv[1], "", call_leaf);
     } else {
         compare(argv[1], ", MPI_Allreduce", call_allreduce);
         compare(argv[1], ", MPI_Sendrecv", call_sendrecv);
         compare(argv[1], ", MPI_Iprobe", call_iprobe);
+        compare(argv[1], ", Irecv, Send or Wait", call_three);
     }
     return MPI_Finalize();
 }

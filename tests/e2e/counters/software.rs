@@ -166,7 +166,11 @@ fn one_rank_reads_each_socket_and_sees_the_faults_of_all() {
     let program = mpi.compile(&sandbox, "sockets.c", &[]);
     let mut job = mpi.run(&sandbox, 3);
     job.env("PAT_RT_HWPC_FILE", "own.toml");
-    job.env("PAT_RT_HWPC", "ALL_FAULTS");
+    // The sampler's events would pass for counters.
+    job.envs([
+        ("PAT_RT_HWPC", "ALL_FAULTS"),
+        ("PAT_RT_EXPERIMENT", "trace"),
+    ]);
     let outcome = job.arg("pat_run").arg(program).arg("20000").succeeds();
     assert_eq!(outcome.warnings(), [""; 0]);
 

@@ -269,7 +269,7 @@ fn variables_bound_the_depth_and_the_text() {
     assert!(tree.has("main / work"));
     assert_eq!(
         warning,
-        "PAT_RT_CALLSTACK=deep is ignored: it takes a depth from 0 to 200"
+        "PAT_RT_CALLSTACK=deep is ignored: it takes a depth, such as 8"
     );
 }
 

@@ -1,6 +1,5 @@
 //! The network's two figures in the BSP model, where a superstep of h words takes g × h + L.
 
-use pat_models::Line;
 use serde::{Deserialize, Serialize};
 
 /// The bytes of a word.
@@ -19,7 +18,7 @@ pub struct Network {
     pub g: f64,
     /// The seconds for a superstep of few words.
     pub l: f64,
-    /// What they were fitted to.
+    /// What they follow from.
     #[serde(default)]
     pub supersteps: Vec<Superstep>,
 }
@@ -34,19 +33,17 @@ pub struct Superstep {
 }
 
 impl Network {
-    /// Fits g and L; `None` unless both come out above 0.
+    /// L is the quickest superstep, and g what each word adds in the largest. `None` unless both come out above 0.
     pub fn new(
         cpu: String,
         ranks: usize,
         nodes: usize,
         supersteps: Vec<Superstep>,
     ) -> Option<Self> {
-        let points: Vec<_> = supersteps
-            .iter()
-            .map(|it| (it.words as f64, it.seconds))
-            .collect();
-        let line = Line::fit(&points)?;
-        let (g, l) = (line.slope.value, line.intercept.value);
+        // A line through all sizes would follow a link's bursts, and the noise of the small ones.
+        let l = supersteps.iter().map(|it| it.seconds).reduce(f64::min)?;
+        let largest = supersteps.iter().max_by_key(|it| it.words)?;
+        let g = (largest.seconds - l) / largest.words as f64;
         (g > 0.0 && l > 0.0).then_some(Self {
             cpu,
             ranks,

@@ -4,7 +4,7 @@ use pat_format::records::Traffic;
 use pat_placement::{Effort, Matrix, Placement, locality_order};
 
 use super::survey::{self, Survey};
-use super::{Finding, balance, cores, processor};
+use super::{Finding, balance, cores, processor, traces};
 use crate::experiment::{CallKind, Rank};
 use crate::query::Quantity::{Messages, Time};
 use crate::words::{duration, grouped, percent, pes};
@@ -57,9 +57,15 @@ pub(super) fn waits(survey: &Survey<'_>, earlier: &[Finding]) -> Vec<Finding> {
             pes(late.clone())
         ),
     };
-    let causes = earlier
-        .iter()
-        .filter(|it| [balance::IMBALANCE, balance::SLOW_NODE, cores::SHARED].contains(&it.kind));
+    let causes = earlier.iter().filter(|it| {
+        [
+            balance::IMBALANCE,
+            balance::SLOW_NODE,
+            cores::SHARED,
+            traces::CRITICAL,
+        ]
+        .contains(&it.kind)
+    });
     let is_explained = causes.clone().map(|it| it.seconds).sum::<f64>() >= 0.8 * seconds;
     let advice = match (is_explained, is_timed) {
         (true, _) => "This is where the loss above shows, not a further saving: fix that first.",

@@ -7,6 +7,7 @@ mod processor;
 mod recorder;
 mod survey;
 mod threads;
+mod traces;
 
 use anyhow::Result;
 
@@ -25,12 +26,14 @@ const LEAST_SECONDS: f64 = 0.01;
 /// A check sees the findings of those before it, so that a symptom can point to its cause.
 type Check = fn(&Survey<'_>, &[Finding]) -> Vec<Finding>;
 
-const CHECKS: [Check; 12] = [
+const CHECKS: [Check; 14] = [
     cores::shared,
     balance::slow_nodes,
     balance::imbalance,
     threads::imbalance,
     threads::serial_code,
+    traces::critical_imbalance,
+    traces::late_partners,
     communication::waits,
     communication::small_messages,
     communication::placement,
@@ -96,6 +99,7 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     });
     table.notes.extend(survey.blind_spot());
     table.notes.extend(processor::unchecked(&survey));
+    table.notes.extend(traces::unchecked(&survey));
     table.rows = findings
         .into_iter()
         .take(shown)

@@ -119,7 +119,6 @@ impl<M: Clone> Runner<'_, M> {
     fn spot(&self, visitor: &mut impl Visitor<Mark = M>) -> Spot<M> {
         Spot {
             lane: self.number,
-            node: self.open.0,
             time: self.open.1,
             mark: visitor.mark(self.number, self.now.unwrap_or(0)),
             ideal: self.ideal,
@@ -183,6 +182,7 @@ impl<M: Clone> Runner<'_, M> {
             }
             let latest = last.as_ref().map_or(from, |it| it.1.time);
             if on.time > latest
+                || kind == WaitKind::Idle
                 || on.time == latest && last.is_some() && kind == WaitKind::LateSender
             {
                 last = Some((kind, on.clone(), meeting));
@@ -204,11 +204,14 @@ impl<M: Clone> Runner<'_, M> {
                         depend(WaitKind::LateSender, it.borrow().send.as_ref(), false, None);
                     }
                 }
-                Duty::Meet(meeting, part, _) => {
+                Duty::Meet(meeting, part, request) => {
                     let meeting = meeting.borrow();
                     let kind = match group {
-                        Group::Mpi | Group::MpiSync => WaitKind::Collective,
-                        _ => WaitKind::Threads,
+                        Group::Omp => WaitKind::Threads,
+                        Group::User if request.is_none() && part.needs == Needs::Source => {
+                            WaitKind::Idle
+                        }
+                        _ => WaitKind::Collective,
                     };
                     let of_all = part.root.is_none().then_some(part.communicator);
                     match part.needs {
@@ -228,15 +231,15 @@ impl<M: Clone> Runner<'_, M> {
             world.outcome.largest_repair = world.outcome.largest_repair.max(time - end);
         }
         // Elsewhere the call was left out of the trace, and when it began is not known.
-        if let Some((kind, cause, meeting)) =
-            last.filter(|_| matches!(group, Group::Mpi | Group::MpiSync))
+        let is_in_call = matches!(group, Group::Mpi | Group::MpiSync | Group::Omp);
+        if let Some((kind, cause, meeting)) = last.filter(|it| is_in_call || it.0 == WaitKind::Idle)
         {
-            self.now = Some(cause.time);
+            self.now = Some(from.max(cause.time));
             world.visitor.wait(&Wait {
                 kind,
                 lane: self.number,
                 node,
-                from,
+                from: from.min(cause.time),
                 cause: &cause,
                 meeting,
             });

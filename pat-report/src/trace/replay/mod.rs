@@ -64,7 +64,10 @@ impl Trace<'_> {
                 }
             }
         }
-        world.outcome.ideal_time = runners.iter().map(|it| it.ideal).max().unwrap_or(0);
+        // Other threads may as well be asleep, and count only as far as these wait for them.
+        let calls_mpi = |it: &&Runner<'_, _>| it.lane.nodes.iter().any(|it| it.group == Group::Mpi);
+        let ideals = runners.iter().filter(calls_mpi).map(|it| it.ideal);
+        world.outcome.ideal_time = ideals.max().unwrap_or(0);
         world.outcome
     }
 }
@@ -119,7 +122,7 @@ struct Runner<'a, M> {
 impl<'a, M: Clone> Runner<'a, M> {
     fn new(trace: &Trace<'_>, (number, lane): (usize, &'a Lane<'a>)) -> Self {
         let span = lane.mpi_span().unwrap_or(Window { from: 0, to: 0 });
-        let mut nodes = lane.recording.trees.iter().flat_map(|tree| tree.iter());
+        let mut nodes = lane.recording.threads.iter().flat_map(|it| it.tree.iter());
         Self {
             number,
             lane,

@@ -49,7 +49,6 @@ impl Visitor for () {
 #[derive(Clone)]
 pub(crate) struct Spot<M> {
     pub(crate) lane: usize,
-    pub(crate) node: u32,
     pub(crate) time: u64,
     pub(crate) mark: M,
     /// When it would be on an ideal network.
@@ -63,6 +62,8 @@ pub(crate) enum WaitKind {
     Collective,
     /// At a barrier of OpenMP.
     Threads,
+    /// A worker had no parallel region to take part in. It is no loss of its own, and may be empty.
+    Idle,
 }
 
 /// A lane could not go on until the time of `cause`.

@@ -2,9 +2,10 @@
 
 import { functions, greatest, profile, report } from "#data";
 import { absent, card, div, menu, meter, notes, tile } from "#dom";
-import { count, fixed, MISSING, percent, plain, seconds } from "#format";
+import { count, fixed, MISSING, percent, plain, seconds, UNITS } from "#format";
 import { FUNCTION, grid, isChosenRegion } from "#grid";
 import { groupColour } from "#theme";
+import { overTime, withoutTrace } from "#views/activity";
 
 /**
  * @import { Field } from "#grid"
@@ -106,6 +107,30 @@ function byFunction() {
   return card(`${name} by function`, names, element, notes(profile.notes));
 }
 
+function byTime() {
+  const table = report.tables.activity;
+  const names = Object.keys(table.units).filter((name) =>
+    table.rows.some((row) => amountOf(row, name) !== null),
+  );
+  if (names.length === 0) return withoutTrace("No counters over time");
+  const [name, tools] = menu("counter", "Counter", names);
+  const isCount = table.rows.some((row) => row.counters?.[name] !== undefined);
+  /** @param {Row} row */
+  function value(row) {
+    const amount = amountOf(row, name);
+    return isCount && amount !== null ? amount / (Number(row.to) - Number(row.from)) : amount;
+  }
+  const unit = table.units[name];
+  return overTime({
+    title: `${name} over time`,
+    y: { label: isCount ? `${unit || "Count"} a second` : unit || name, units: UNITS.count },
+    curves: [[name, groupColour("USER"), value]],
+    format: isCount ? (rate) => `${count(rate)}/s` : formatIn(table, name),
+    tools,
+    below: notes(["Means per rank, with the recorder's own counts, spread evenly within a call."]),
+  });
+}
+
 export function counters() {
   const { hwpc, sockets } = report.tables;
   const ofSockets = sockets.rows.map((row) =>
@@ -115,6 +140,7 @@ export function counters() {
     hwpc.rows.length > 0
       ? card("Whole program", null, counterTiles(hwpc, hwpc.rows[0]), notes(hwpc.notes))
       : absent("No counters", hwpc.notes),
+    hwpc.rows.length > 0 && byTime(),
     byFunction(),
     ofSockets.length > 0 && [ofSockets, notes(sockets.notes)],
   ];

@@ -21,7 +21,7 @@ const MEASURES = [
   { key: "sent_bytes", name: "Bytes", format: bytes },
   { key: "sent_msgs", name: "Messages", format: count },
   { key: "one_sided_bytes", name: "One-sided bytes", format: bytes },
-  { key: "time", name: "Time", format: seconds },
+  { key: "wait_time", name: "Wait time", format: seconds },
 ];
 const SHADES = 64;
 const MARGIN = { left: 62, top: 48, right: 104, bottom: 6 };
@@ -66,7 +66,7 @@ function drawKey(context, box, measure, { low, high }) {
  */
 function heatMap(order, measure, scale) {
   const { ranks, rows, columns, step } = order;
-  const values = order.measures[measure.key];
+  const values = order.measures[measure.key] ?? [];
   const shades = Uint8Array.from(values, (it) => (it > 0 ? 1 + scale.shade(it) : 0));
   const [across, down] = [0, 1].map(() => new Axis(0, ranks.length, 4 * step));
   let end = 0;
@@ -210,7 +210,7 @@ export async function pairs() {
   ]);
   const measure = measures.find((it) => it.key === key) ?? measures[0];
   const scale = shading(
-    orders.flatMap((order) => order.measures[key]),
+    orders.flatMap((order) => order.measures[key] ?? []),
     kind === "log",
   );
   const { step, ranks } = orders[0];
@@ -224,8 +224,9 @@ export async function pairs() {
       "Ranks are grouped by node, and each outlined square is the traffic that stays within one. Collectives are not shown.",
       ranks.length > 200 &&
         "A dot that covers several cells shows the greatest; zoom in for single cells and node borders.",
-      !("time" in orders[0].measures) &&
-        "The time of each pair needs a trace: run with `PAT_RT_SUMMARY=0`.",
+      orders[0].measures.wait_time
+        ? "Wait time is that for which one of the two waited for the other in their messages."
+        : "The time of each pair needs a whole trace: run with `PAT_RT_SUMMARY=0`.",
       ...about,
       whyNoOrder,
       step > 1 &&

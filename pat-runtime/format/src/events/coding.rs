@@ -1,6 +1,7 @@
 //! Events to bytes and back.
 
 use super::{Channel, Collective, Event, Needs, Request};
+use crate::files::{Direction, Transfers};
 use crate::records::Traffic;
 
 const MAX_FIELDS: usize = 7;
@@ -96,6 +97,22 @@ fn encode_tagged(event: Event, ticks: u64, room: &mut Room) -> usize {
         Event::Argument(name, value) => write(9, &[name.into(), real(value)], &[]),
         Event::Flops(amount) => write(10, &[real(amount)], &[]),
         Event::Bytes(amount) => write(11, &[real(amount)], &[]),
+        Event::Sample {
+            frame,
+            samples,
+            after,
+        } => write(12, &[frame.into(), samples, after], &[]),
+        Event::FileUse(file, direction, it) => write(
+            20,
+            &[file.into(), direction as u64],
+            &[
+                it.calls,
+                it.uncounted_calls,
+                it.bytes,
+                it.untimed_bytes,
+                it.ticks,
+            ],
+        ),
         Event::SkippedSends(to, count) => write(13, &key(to), &[count]),
         Event::SkippedReceives(from, count) => write(14, &key(from), &[count]),
         Event::Cancel(request) => write(15, &[request.get()], &[]),
@@ -127,7 +144,7 @@ fn decode_tagged(bytes: &Room, at: &mut usize) -> Option<Event> {
     for field in &mut fields[..tag as usize & 7] {
         *field = take(bytes, at);
     }
-    let [a, b, c, d, e, f, _] = fields;
+    let [a, b, c, d, e, f, g] = fields;
     let channel = Channel {
         communicator: a,
         peer: (b as u32).wrapping_sub(1),
@@ -158,6 +175,11 @@ fn decode_tagged(bytes: &Room, at: &mut usize) -> Option<Event> {
         9 => Event::Argument(a as u32, real(b)),
         10 => Event::Flops(real(a)),
         11 => Event::Bytes(real(a)),
+        12 => Event::Sample {
+            frame: a as u32,
+            samples: b,
+            after: c,
+        },
         13 => Event::SkippedSends(channel, d),
         14 => Event::SkippedReceives(channel, d),
         15 => Event::Cancel(Request::new(a)?),
@@ -165,6 +187,61 @@ fn decode_tagged(bytes: &Room, at: &mut usize) -> Option<Event> {
         17 => Event::Start,
         18 => Event::Stop,
         19 => Event::Cut,
+        20 => {
+            let directions = [Direction::Read, Direction::Write, Direction::Other];
+            let sums = Transfers {
+                calls: c,
+                uncounted_calls: d,
+                bytes: e,
+                untimed_bytes: f,
+                ticks: g,
+            };
+            Event::FileUse(a as u32, *directions.get(b as usize)?, sums)
+        }
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Of every length.
+    fn number() -> impl Strategy<Value = u64> {
+        (any::<u64>(), 0..64_u32).prop_map(|(bits, shift)| bits >> shift)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_event_reads_back([a, b, c, d, ticks] in [number(), number(), number(), number(), number()]) {
+            let (small, ticks, request) = (b as u32, ticks >> 2, Request::new(d));
+            let channel = Channel { communicator: a, peer: small, tag: c as u32 };
+            let sums = Transfers { calls: a, uncounted_calls: b, bytes: c, untimed_bytes: d, ticks };
+            let part = Collective {
+                communicator: a, sequence: c, size: small, root: request.map(|_| d as u32),
+                needs: Needs::Source, is_certain: a % 2 == 0,
+            };
+            let some = request.unwrap_or(Request::MAX);
+            for event in [
+                Event::Enter(small), Event::Resume(small), Event::Leave, Event::Reopen(small, a as u32),
+                Event::Start, Event::Stop, Event::Cut, Event::Count(small, a),
+                Event::Traffic(Traffic::PUT, a), Event::Partner(small, Traffic::GET, a),
+                Event::Flops(a as f64), Event::Bytes(a as f64), Event::Argument(small, -(a as f64)),
+                Event::Send(channel, a, request), Event::Post(channel, some), Event::Receive(channel, request),
+                Event::Probe(channel), Event::Complete(some), Event::Cancel(some),
+                Event::SkippedSends(channel, d), Event::SkippedReceives(channel, d),
+                Event::Collective(part, request), Event::Sample { frame: small, samples: a, after: c },
+                Event::FileUse(small, Direction::Write, sums), Event::Unknown,
+            ] {
+                let mut room = [0xff; MAX_EVENT_BYTES];
+                let len = encode(event, ticks, &mut room);
+                prop_assert_eq!(decode(&room), (event, ticks, len));
+            }
+        }
+    }
 }

@@ -7,10 +7,16 @@ pub use coding::{MAX_EVENT_BYTES, decode, encode};
 pub use file::{Chunk, append_chunks, find_chunks, read_chunk};
 use serde::{Deserialize, Serialize};
 
+use crate::files::{Direction, Transfers};
 use crate::records::Traffic;
 
-/// The extension of the file with a process's events.
+/// That of the files of events.
 pub const EXTENSION: &str = "events";
+
+/// The name of the file with a process's events, which lies beside its snapshots.
+pub fn file_name(rank: u32, process: crate::ProcessId) -> String {
+    format!("{rank:06}-{process}.{EXTENSION}")
+}
 
 /// Something that happened on a thread. Those from `Count` on belong to the innermost open node,
 /// and have the time of the event before them.
@@ -60,6 +66,17 @@ pub enum Event {
     SkippedReceives(Channel, u64),
     /// The thread takes part in a collective.
     Collective(Collective, Option<Request>),
+    /// Samples of the stack frame with this number.
+    Sample {
+        /// As in [`StackFrame`](crate::samples::StackFrame).
+        frame: u32,
+        /// How many periods have ended since the last sample.
+        samples: u64,
+        /// The ticks since the last event that has a time.
+        after: u64,
+    },
+    /// A call that has just ended adds this to the sums of the file with this number.
+    FileUse(u32, Direction, Transfers),
     /// An event of a newer runtime.
     Unknown,
 }
@@ -84,7 +101,8 @@ pub struct Channel {
 /// One thread's part in a collective operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Collective {
-    /// As in [`Channel`], or the number of a team of threads.
+    /// As in [`Channel`], or the number of a team of threads. A team's start is a collective too,
+    /// with its leader as the source.
     pub communicator: u64,
     /// How many collectives the communicator had before.
     pub sequence: u64,

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::descriptors;
-use crate::io::files::{Access, Amount, File};
+use crate::io::files::{Access, Amount, File, Timing};
 use crate::os::loader::{Hidden, Symbol};
 use crate::os::{self, KeepErrno, exports};
 use crate::recorder::{Local, site::Site};
@@ -129,22 +129,22 @@ impl Call {
         let file_of = |target| is_programs.then(|| descriptors::file(self.descriptor(target)))?;
         let timed = |is_wanted| self.timed(local, session, is_wanted);
         let simple = |file: Option<&File>, access| {
-            let (result, ticks) = timed(file.is_some());
-            count(file, access, ticks);
+            let (result, timing) = timed(file.is_some());
+            count(file, access, timing);
             result
         };
         match self.function.action {
             action @ (Action::Opens(_) | Action::OpensStream) => {
-                let (result, ticks) = timed(is_programs);
+                let (result, timing) = timed(is_programs);
                 let (descriptor, name) = match action {
                     Action::Opens(name) => (result as c_int, name),
                     _ => (descriptor_of(result), 0),
                 };
                 descriptors::forget(descriptor);
-                if descriptor >= 0 && ticks.is_some() {
+                if descriptor >= 0 && timing.is_some() {
                     // SAFETY: the call has just opened a file of this name.
                     let name = unsafe { string(self.arguments[name]) };
-                    count(descriptors::opened(descriptor, name), Access::Other, ticks);
+                    count(descriptors::opened(descriptor, name), Access::Other, timing);
                 }
                 result
             }
@@ -152,8 +152,8 @@ impl Call {
                 let file = file_of(target);
                 let is_untold = file.is_some() && matches!(bytes, Bytes::Untold);
                 let before = is_untold.then(|| position(self.stream(target))).flatten();
-                let (result, ticks) = timed(file.is_some());
-                if ticks.is_some() {
+                let (result, timing) = timed(file.is_some());
+                if timing.is_some() {
                     let passed = || position(self.stream(target))?.checked_sub(before?);
                     let told = (!is_untold).then(|| self.bytes(bytes, result));
                     let amount = Amount {
@@ -161,8 +161,8 @@ impl Call {
                         is_nonblocking: false,
                     };
                     match action {
-                        Action::Reads(..) => count(file, Access::Read(amount), ticks),
-                        _ => count(file, Access::Write(amount), ticks),
+                        Action::Reads(..) => count(file, Access::Read(amount), timing),
+                        _ => count(file, Access::Write(amount), timing),
                     }
                 }
                 result
@@ -186,13 +186,13 @@ impl Call {
         }
     }
 
-    /// The result, and the ticks if the call was recorded.
+    /// The result, and its timing if the call was recorded.
     fn timed(
         &self,
         local: &Local,
         session: &'static Session,
         is_wanted: bool,
-    ) -> (usize, Option<u64>) {
+    ) -> (usize, Option<Timing>) {
         let site = &self.function.site;
         if !is_wanted || !local.enter_unannounced(session, site) {
             return (self.pass_on(), None);
@@ -200,7 +200,12 @@ impl Call {
         let _open = local.leave_on_drop(site);
         let clock = session.forest.clock;
         let start = clock.now();
-        (self.pass_on(), Some(clock.now().saturating_sub(start)))
+        let result = self.pass_on();
+        let timing = Timing {
+            ticks: clock.now().saturating_sub(start),
+            is_logged: local.is_logging(),
+        };
+        (result, Some(timing))
     }
 
     /// Null for a descriptor.
@@ -243,9 +248,9 @@ impl Call {
     }
 }
 
-fn count(file: Option<&File>, access: Access, ticks: Option<u64>) {
-    if let Some((file, ticks)) = file.zip(ticks) {
-        file.count(access, ticks);
+fn count(file: Option<&File>, access: Access, timing: Option<Timing>) {
+    if let Some((file, timing)) = file.zip(timing) {
+        file.count(access, timing);
     }
 }
 

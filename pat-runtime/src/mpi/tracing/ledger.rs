@@ -116,6 +116,13 @@ impl<'a> Clerk<'a> {
         }
     }
 
+    /// A blocking collective.
+    pub(super) fn meet(&mut self, part: Collective) {
+        if self.is_logged {
+            self.log(Event::Collective(part, None));
+        }
+    }
+
     /// A receive that has no request in the stream.
     pub(super) fn receive(&mut self, channel: Channel) {
         match self.is_logged {

@@ -98,14 +98,7 @@ pub(super) fn log_barrier(local: &Local, is_recorded: bool, comm: Communicator<'
     if settings().is_some() {
         let mut clerk = Clerk::new(local, is_recorded && local.is_logging());
         let known = clerk.ledger.communicators.get(comm);
-        let collective = Some(collective(&known, Needs::All, true));
-        clerk.begin(
-            &Plan {
-                collective,
-                ..Plan::default()
-            },
-            None,
-        );
+        clerk.meet(collective(&known, Needs::All, true));
     }
 }
 
@@ -172,7 +165,16 @@ impl<'a> Traced<'a> {
         // SAFETY: the call has just used or written each argument that is looked at.
         unsafe {
             match self.arguments.signature.operation {
-                Nothing | Finalize | FreeRequest | FreeCommunicator => {}
+                Nothing | FreeRequest | FreeCommunicator => {}
+                Finalize => self.clerk().meet(Collective {
+                    communicator: 0,
+                    // MPI can no longer be asked.
+                    sequence: u64::MAX,
+                    size: run::session()?.destination.get()?.rank.size,
+                    root: None,
+                    needs: Needs::All,
+                    is_certain: false,
+                }),
                 Complete => self.after_completion(awaited),
                 Probe | Transfer if self.is_flag_down() => {}
                 Probe => {

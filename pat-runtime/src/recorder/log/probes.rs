@@ -17,11 +17,34 @@ impl Local {
         self.with_cursor(|cursor| cursor.is_logging()) == Some(true)
     }
 
-    /// Logs an event of communication, whether or not the call around it is in the stream.
+    /// Logs an event of communication or I/O, whether or not the call around it is in the stream.
     pub(crate) fn log(&self, event: Event) {
         self.with_cursor(|cursor| {
             cursor.spend(1, 0);
             cursor.log_within_call(event);
+        });
+    }
+
+    /// Whether a signal handler may use the thread's stream now, if it has one: it may not while it
+    /// interrupts a probe.
+    pub(crate) fn is_between_probes(&self) -> bool {
+        self.with_cursor(|_| ()).is_some()
+    }
+
+    pub(crate) fn log_sample(&self, frame: u32, samples: u64, now: u64) {
+        self.with_cursor(|cursor| {
+            cursor.spend(1, 0);
+            cursor.flush_if_full();
+            let Some(log) = &cursor.log else { return };
+            let after = now.saturating_sub(log.pen.last);
+            cursor.put(
+                Event::Sample {
+                    frame,
+                    samples,
+                    after,
+                },
+                0,
+            );
         });
     }
 

@@ -51,7 +51,7 @@ fn nanoseconds_each(calls_per_round: usize, round: impl Fn()) -> f64 {
     start.elapsed().as_nanos() as f64 / (rounds * calls_per_round) as f64
 }
 
-/// Prints the best and the median batch, each also as a multiple of the floor's.
+/// Prints the best, the median and the mean batch, each also as a multiple of the floor's.
 pub(crate) fn compare(label: &str, calls_per_round: usize, round: impl Fn()) {
     let two_reads = || _ = black_box(ticks().wrapping_sub(ticks()));
     let batches = (0..BATCHES).map(|_| {
@@ -63,7 +63,14 @@ pub(crate) fn compare(label: &str, calls_per_round: usize, round: impl Fn()) {
     let (mut floor, mut subject): (Vec<_>, Vec<_>) = batches.unzip();
     floor.sort_by(f64::total_cmp);
     subject.sort_by(f64::total_cmp);
-    let [best, median] =
-        [0, BATCHES / 2].map(|at| format!("{:9.1} {:7.2}", subject[at], subject[at] / floor[at]));
-    println!("{label:36}{best}{median}");
+    let figures = |all: &[f64]| {
+        [
+            all[0],
+            all[BATCHES / 2],
+            all.iter().sum::<f64>() / BATCHES as f64,
+        ]
+    };
+    let columns = figures(&subject).into_iter().zip(figures(&floor));
+    let columns = columns.map(|(own, floor)| format!("{own:9.1} {:7.2}", own / floor));
+    println!("{label:36}{}", String::from_iter(columns));
 }

@@ -1,0 +1,86 @@
+// What the ranks were doing, from moment to moment.
+
+import { chart } from "#chart";
+import { figure, report } from "#data";
+import { absent, notes } from "#dom";
+import { orMissing, percent, UNITS } from "#format";
+import { groupColour } from "#theme";
+
+/**
+ * @import { Scale } from "#chart"
+ * @import { Child, Row } from "../types.ts"
+ * @typedef {[name: string, fill: string, value: (row: Row) => number | null]} Curve
+ */
+
+const { rows, notes: about } = report.tables.activity;
+
+/** Why there is no chart over time, if there is none. */
+export const withoutTrace = (/** @type {string} */ title) =>
+  rows.length === 0 && absent(title, about);
+
+/**
+ * A chart of the activity table's intervals. All such charts zoom together.
+ * @param {object} options
+ * @param {string} options.title
+ * @param {Scale} options.y
+ * @param {Curve[]} options.curves
+ * @param {(value: number) => string} options.format
+ * @param {Child} [options.tools]
+ * @param {Child} [options.below]
+ */
+export function overTime({ curves, format, ...frame }) {
+  const last = rows[rows.length - 1];
+  /** @param {number} top */
+  const stacked = (top) => (/** @type {Row} */ row) => {
+    const parts = curves.slice(0, top + 1).map(([, , value]) => value(row));
+    return parts.includes(null) ? null : parts.reduce((sum, it) => (sum ?? 0) + (it ?? 0));
+  };
+  return chart({
+    ...frame,
+    xs: [...rows.map((row) => Number(row.from)), Number(last.to)],
+    series: curves
+      .map(([, fill], top) => ({
+        kind: /** @type {const} */ ("steps"),
+        fill,
+        values: [...rows, last].map(stacked(top)),
+      }))
+      .reverse(),
+    x: { label: "Time", units: UNITS.seconds },
+    zoomKey: "time",
+    legend: curves.length > 1 ? curves.map(([name, fill]) => [name, fill]) : [],
+    target(at) {
+      const row = rows[at] ?? last;
+      /** @type {[string, string][]} */
+      const facts = curves.map(([name, , value]) => [name, orMissing(value(row), format)]);
+      return { tip: [`${row.path[0]} s`, ...facts] };
+    },
+  });
+}
+
+const KINDS = [
+  ["user", "User code", "USER"],
+  ["mpi", "MPI", "MPI"],
+  ["sync", "Waiting", "MPI_SYNC"],
+  ["io", "I/O", "IO"],
+  ["other", "Other", ""],
+];
+
+export const activity = () =>
+  withoutTrace("No activity over time") ||
+  overTime({
+    title: "Activity over time",
+    y: { label: "Share of the ranks' time (%)", range: [0, 100] },
+    curves: KINDS.map(([key, name, group]) => [
+      name,
+      groupColour(group),
+      (row) => {
+        const share = figure(row, key);
+        return share === null ? null : 100 * share;
+      },
+    ]),
+    format: percent,
+    below: notes([
+      ...about,
+      `The time is cut into ${rows.length} intervals; \`-s window=FROM:TO\` cuts a part as finely.`,
+    ]),
+  });

@@ -1,0 +1,75 @@
+//! `-O stuck` on a real deadlock, while it lasts and once it is killed.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use pat_tests::{Mpi, Report, Run, Sandbox};
+
+/// The groups' ranks, calls and partners, once all ranks have been where they are for a while.
+fn groups(sandbox: &Sandbox, ranks: u64) -> Option<Vec<[String; 3]>> {
+    let outcome = sandbox
+        .command("pat_report")
+        .args("-O stuck -f json experiment".split(' '))
+        .ends();
+    let report = outcome
+        .status
+        .success()
+        .then(|| Report::parse(&outcome.stdout))?;
+    let stuck = report.rows().filter(|(path, row)| {
+        !path.starts_with("MPI_Init") && row["min_time"].as_f64() > Some(1.5)
+    });
+    let stuck: Vec<_> = stuck.collect();
+    let text = |it: &serde_json::Value| it.as_str().unwrap_or_default().to_owned();
+    let count: u64 = stuck.iter().map(|it| it.1["count"].as_u64().unwrap()).sum();
+    let groups = stuck
+        .iter()
+        .map(|(path, row)| [text(&row["pes"]), path.clone(), text(&row["waits_for"])]);
+    (count == ranks && report.rows().all(|it| it.0.contains("deadlock.c")))
+        .then(|| groups.collect())
+}
+
+#[test]
+fn the_ranks_of_a_deadlock_are_grouped_by_place_and_partner() {
+    let others = [
+        (
+            None,
+            ["2-3", "MPI_Barrier at deadlock.c:21", "its communicator"],
+        ),
+        (Some("ring"), ["2-3", "MPI_Ssend at deadlock.c:19", "own+1"]),
+    ];
+    for (mpi, (argument, others)) in Mpi::each().zip(others.into_iter().cycle()) {
+        let sandbox = Sandbox::new();
+        mpi.compile(&sandbox, "mpi/deadlock.c", &[]);
+        let mut job = mpi.run(&sandbox, 4);
+        job.env("PAT_RT_FLUSH_INTERVAL", "0.3")
+            .args(["pat_run", "./deadlock"])
+            .args(argument);
+        let mut job = job
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let start = Instant::now();
+        let tries = std::iter::repeat_with(|| std::thread::sleep(Duration::from_millis(300)));
+        let mut tries = tries.take_while(|()| start.elapsed().as_secs() < 60);
+        let running = tries.find_map(|()| groups(&sandbox, 4));
+        sandbox
+            .command("sh")
+            .args(["-c", &format!("kill {}", job.id())])
+            .succeeds();
+        job.wait().unwrap();
+
+        let expected = [
+            others,
+            ["0", "MPI_Recv at deadlock.c:14", "PE 1"],
+            ["1", "MPI_Wait at deadlock.c:17", "PE 0"],
+        ];
+        assert_eq!(running.unwrap(), expected);
+        assert_eq!(groups(&sandbox, 4).unwrap(), expected);
+        let text = sandbox.pat_report("-s width=0").stdout;
+        assert!(
+            text.contains("The odd ones out: PE 0-1.") && text.contains("0 -> 1 -> 0"),
+            "{text}"
+        );
+    }
+}

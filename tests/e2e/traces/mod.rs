@@ -1,0 +1,63 @@
+//! Full traces, from real runs.
+
+mod exports;
+mod limits;
+mod sums;
+mod waits;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use pat_tests::{Mpi, Run, Sandbox};
+use serde_json::Value;
+
+const TRACE: (&str, &str) = ("PAT_RT_SUMMARY", "0");
+
+fn compile_with_api(mpi: &Mpi, sandbox: &Sandbox, file: &str) -> PathBuf {
+    let mut pat_build = sandbox.command("pat_build");
+    let flags = pat_build.args(["--cflags", "--libs"]).succeeds().stdout;
+    mpi.compile(sandbox, file, &Vec::from_iter(flags.split_whitespace()))
+}
+
+fn delays(mpi: &Mpi, sandbox: &Sandbox) -> Command {
+    compile_with_api(mpi, sandbox, "traces/delays.c");
+    let mut job = mpi.run(sandbox, 3);
+    job.envs([TRACE]);
+    job
+}
+
+/// Traces LAMMPS's melt on four ranks, with samples, I/O and a counter.
+fn melt() -> Sandbox {
+    let sandbox = Sandbox::new();
+    Mpi::open_mpi()
+        .run(&sandbox, 4)
+        .envs([
+            TRACE,
+            ("PAT_RT_HWPC", "page-faults"),
+            ("OMP_NUM_THREADS", "1"),
+        ])
+        .envs([
+            ("PAT_RT_WRITE_BUFFER_SIZE", "64K"),
+            ("PAT_RT_INTERVAL", "1000"),
+        ])
+        .args("pat_run -g mpi,io lmp -in /usr/share/lammps/examples/melt/in.melt".split(' '))
+        .succeeds();
+    sandbox
+}
+
+/// The events of the Chrome export that have this phase.
+fn events(sandbox: &Sandbox, options: &str, phase: &str) -> Vec<Value> {
+    let text = sandbox.pat_report(&format!("-f chrome {options}")).stdout;
+    let mut json: Value = serde_json::from_str(&text).unwrap();
+    let mut events: Vec<Value> = serde_json::from_value(json["traceEvents"].take()).unwrap();
+    events.retain(|it| it["ph"] == phase);
+    events
+}
+
+#[track_caller]
+fn assert_within_5_percent(found: f64, planted: f64) {
+    assert!(
+        (found / planted - 1.0).abs() < 0.05,
+        "{found} is not {planted}"
+    );
+}
