@@ -11,10 +11,34 @@ fn every_view_of_lammps_agrees_with_the_json_report() {
             .run(&sandbox, ranks)
             .env("PAT_RT_EXPDIR_NAME", format!("melt{ranks}"))
             .envs([("PAT_RT_HWPC", "page-faults"), ("OMP_NUM_THREADS", "1")])
-            .args("pat_run -g mpi lmp -log none -in".split(' '))
+            .env("PAT_RT_SUMMARY", if ranks == 4 { "0" } else { "1" })
+            .args("pat_run -g mpi,io lmp -log none -in".split(' '))
             .arg("/usr/share/lammps/examples/melt/in.melt")
             .succeeds();
     }
     let tests = repository().join("pat-report/viewer/test/lammps.test.js");
     sandbox.command("node").arg(tests).succeeds();
+}
+
+/// As a benchmark: `cargo test --release`, with `PAT_TEST_EVENTS=10000000`.
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn a_long_trace_makes_a_small_page_that_names_what_it_merged() {
+    let events: u32 = std::env::var("PAT_TEST_EVENTS").map_or(60_000, |it| it.parse().unwrap());
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.command(pat_tests::program("traced"));
+    run.env("PAT_RT_SUMMARY", "0")
+        .arg((events / 6).to_string())
+        .succeeds();
+    let tests = repository().join("pat-report/viewer/test/long.test.js");
+    let segments = (events / 6).min(1_500_000);
+    println!(
+        "{}",
+        sandbox
+            .command("node")
+            .arg(tests)
+            .arg(segments.to_string())
+            .succeeds()
+            .stdout
+    );
 }

@@ -152,7 +152,10 @@ impl SampledCode {
                 .any(|it| module.starts_with(it));
             if is_start
                 && place + 1 < stack.len()
-                && frames.iter().all(|it: &Frame| it.function == "_start")
+                && matches!(&frames[..], [] | [_])
+                && frames
+                    .iter()
+                    .all(|it: &Frame| it.function == "_start" || it.function.starts_with("(in "))
             {
                 continue;
             }

@@ -23,11 +23,18 @@ use crate::tables::{CUSTOM, Choice};
 use crate::usage;
 use tables::Tables;
 
-pub(crate) const KEYS: &[Key] = &[(
-    "embed_source",
-    "yes|no|FOLDER",
-    "html: put the measured lines of source into the file; FOLDER is where the source lies now",
-)];
+pub(crate) const KEYS: &[Key] = &[
+    (
+        "embed_source",
+        "yes|no|FOLDER",
+        "html: put the measured lines of source into the file; FOLDER is where the source lies now",
+    ),
+    (
+        "segments",
+        "N",
+        "html: the most bars of the timeline, 1500000 by default; past that, short calls merge",
+    ),
+];
 
 /// The tables that are about several runs.
 const OF_SEVERAL: [&str; 3] = ["diff", "scaling", "model"];

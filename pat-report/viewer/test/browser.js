@@ -214,3 +214,19 @@ export function assertTable(shown, rows, keys) {
     for (const key of keys) assertShows(cells[key], rowAt(rows, cells.path)[key]);
   }
 }
+
+/** The mean and the longest milliseconds between frames, while the wheel zooms in and out. */
+export const zoomFrames = async (/** @type {Element} */ surface) => {
+  const { left, top, width, height } = surface.getBoundingClientRect();
+  const place = { clientX: left + width / 2, clientY: top + height / 2, ctrlKey: true };
+  const frames = [];
+  for (let step = 0, last = performance.now(); step < 40; step++) {
+    surface.dispatchEvent(new WheelEvent("wheel", { ...place, deltaY: step < 20 ? -100 : 100 }));
+    await new Promise(requestAnimationFrame);
+    frames.push(performance.now() - last);
+    last = performance.now();
+  }
+  return [frames.reduce((sum, it) => sum + it) / frames.length, Math.max(...frames)].map(
+    Math.round,
+  );
+};

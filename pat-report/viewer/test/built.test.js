@@ -39,6 +39,8 @@ test("bare", async (t) => {
   ).tour();
   assert.match(texts.Communication, /pat_run -g mpi/);
   assert.match(texts.Counters, /PAT_RT_HWPC/);
+  for (const view of ["Timeline", "Activity"]) assert.match(texts[view], /PAT_RT_SUMMARY=0/);
+  assert.match(texts["I/O"], /-g io/);
   assert.match(texts.Comparison, /BEFORE bare/);
   assert.match(texts["Scaling models"], /different numbers of ranks/);
 });

@@ -105,6 +105,7 @@ test("the heat map has the report's matrix in both orders", async (t) => {
   for (const [button, key] of [
     ["Bytes", "sent_bytes"],
     ["Messages", "sent_msgs"],
+    ["Wait time", "wait_time"],
   ]) {
     await viewer.choose(button);
     for (const plot of [0, 1]) {
@@ -137,6 +138,68 @@ test("counters, the comparison and scaling have the report's figures", async (t)
   const totals = jsonRows("-O scaling melt2 melt4").slice(0, 2);
   const tips = await viewer.tipsAlong(0, 100);
   for (const [at, row] of totals.entries()) assertShows(tips[at][2], row.time);
+});
+
+test("the timeline has the report's times, messages and critical path", async (t) => {
+  const viewer = await open(t, file, "view=timeline");
+  const { lanes, paths, messages, legs, length } = await viewer.section("timeline");
+  /** @param {(state: number) => boolean} counts */
+  const meanSeconds = (counts) =>
+    lanes
+      .flatMap(({ lengths, states }) => lengths.filter((_, at) => counts(states[at])))
+      .reduce((sum, it) => sum + it) / 4e9;
+  /** @type {(found: number, expected: unknown) => void} */
+  const assertNear = (found, expected) =>
+    assert.ok(Math.abs(found - Number(expected)) < 0.002, `${found} is not ${expected}`);
+  const sends = rowAt(jsonRows("-T -O profile -s overhead=include melt4"), "MPI/MPI_Send").time;
+  assertNear(
+    meanSeconds((state) => paths[(state >> 2) - 1]?.[1] === "MPI_Send"),
+    sends,
+  );
+  const waits = jsonRows("-T -O wait_states melt4");
+  assertNear(
+    meanSeconds((state) => state % 2 === 1),
+    waits[0].time,
+  );
+  assertShows((await viewer.rows("wait_states"))[0].time, waits[0].time);
+  assert.equal(messages.length / 5, 4 * Number(rowAt(profile, "MPI").sent_msgs));
+  for (const { pe, time } of jsonRows("-O critical_path melt4", "critical_path_pes")) {
+    const own = (legs ?? []).map(([lane, from], at, all) => {
+      const { rank } = lanes.find((it) => it.number === lane) ?? assert.fail();
+      return rank === pe ? (all[at + 1]?.[1] ?? length) - from : 0;
+    });
+    // Short legs are joined, and the path begins with the first process.
+    assert.ok(Math.abs(own.reduce((sum, it) => sum + it) - 1e9 * Number(time)) < 0.1 * length);
+  }
+
+  const [send] = lanes[0].states.flatMap((it, at) =>
+    paths[(it >> 2) - 1]?.[1] === "MPI_Irecv" ? [at] : [],
+  );
+  const from = lanes[0].lengths.slice(0, send).reduce((sum, it) => sum + it);
+  const span = `${from}_${from + lanes[0].lengths[send]}`;
+  const call = await open(t, file, `view=timeline&timeline=${span}`);
+  await call.plot().click({ position: { x: 500, y: 20 } });
+  await call.page.waitForURL(/region=MPI%2FMPI_Irecv/);
+});
+
+test("activity, I/O and counters over time have the report's figures", async (t) => {
+  const viewer = await open(t, file, "view=activity");
+  const bins = jsonRows("-O activity -s bins=400 melt4");
+  /** @param {(tip: string[], row: (typeof bins)[number]) => void} check */
+  async function checkTips(check) {
+    const tips = await viewer.tipsAlong(0, 100);
+    assert.ok(tips.length > 300);
+    for (const [title, ...tip] of tips) check(tip, rowAt(bins, title.replace(/ s$/, "")));
+  }
+  await checkTips((tip, row) => assertShows(tip[2], 100 * Number(row.sync)));
+  await viewer.show("I/O");
+  await checkTips((tip, row) => assertShows(tip[0].replace("/s", ""), row.read_rate));
+  assertTable(await viewer.rows("io"), jsonRows("-O io melt4"), ["time", "read_bytes"]);
+  await viewer.show("Counters");
+  await checkTips((tip, row) => {
+    const rate = Number(row.counters?.["page-faults"]) / (Number(row.to) - Number(row.from));
+    assertShows(tip[0].replace("/s", ""), rate);
+  });
 });
 
 test("the keys reach views, rows, zoom and the theme", async (t) => {

@@ -3,25 +3,9 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { test } from "node:test";
-import { assertShows, open, writeHtml } from "./browser.js";
+import { assertShows, open, writeHtml, zoomFrames } from "./browser.js";
 
 const file = writeHtml("large");
-
-/** The mean and the longest milliseconds between frames, while the wheel zooms in and out. */
-const zoomFrames = async (/** @type {Element} */ surface) => {
-  const { left, top, width, height } = surface.getBoundingClientRect();
-  const place = { clientX: left + width / 2, clientY: top + height / 2, ctrlKey: true };
-  const frames = [];
-  for (let step = 0, last = performance.now(); step < 40; step++) {
-    surface.dispatchEvent(new WheelEvent("wheel", { ...place, deltaY: step < 20 ? -100 : 100 }));
-    await new Promise(requestAnimationFrame);
-    frames.push(performance.now() - last);
-    last = performance.now();
-  }
-  return [frames.reduce((sum, it) => sum + it) / frames.length, Math.max(...frames)].map(
-    Math.round,
-  );
-};
 
 test("large", async (t) => {
   const { size } = statSync(file);

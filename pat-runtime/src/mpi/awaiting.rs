@@ -34,8 +34,12 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) unsafe fn await_peers<const N: usize>(&self, peers: [Argument; N], comm: Argument) {
         if let Some(library) = LIBRARY.get() {
-            // SAFETY: the program is about to use the communicator in the same way.
-            let partners = peers.map(|peer| unsafe { library.partner(peer, comm) });
+            // `map` is not inlined.
+            let mut partners = [None; N];
+            for (partner, peer) in partners.iter_mut().zip(peers) {
+                // SAFETY: the program is about to use the communicator in the same way.
+                *partner = unsafe { library.partner(peer, comm) };
+            }
             self.await_ranks(partners.into_iter().flatten());
         }
     }
@@ -48,7 +52,7 @@ impl Call<'_> {
             let places = 0..count.count(false).min(MOST_REQUESTS) as usize;
             // SAFETY: MPI is about to read this many requests.
             let handles = places.map(|place| unsafe { library.abi.handle_at(list, place) });
-            requests::with_partners(handles, |partners| self.await_ranks(partners));
+            requests::await_partners(self, handles);
         }
     }
 }

@@ -41,19 +41,21 @@ pub(super) fn expect_other_jobs() {
 }
 
 /// `None` for a process of another job, or a rank that the communicator does not have.
-#[inline]
+#[inline(always)]
 pub(super) fn world_rank(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
     match comm.is_world() {
         true => u32::try_from(peer).ok(),
-        false => cached(
-            |it| &mut it.world_ranks,
-            (comm.handle, peer),
-            || {
-                ((peer as usize) < comm.peers()).then_some(())?;
-                comm.peer_group()?.world_rank(peer)
-            },
-        ),
+        false => translated(comm, peer),
     }
+}
+
+#[inline(never)]
+fn translated(comm: Communicator<'_>, peer: c_int) -> Option<u32> {
+    let ask = || {
+        ((peer as usize) < comm.peers()).then_some(())?;
+        comm.peer_group()?.world_rank(peer)
+    };
+    cached(|it| &mut it.world_ranks, (comm.handle, peer), ask)
 }
 
 /// # Safety

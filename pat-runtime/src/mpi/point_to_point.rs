@@ -9,7 +9,7 @@ use super::meter::Meter;
 use super::requests::Receipt;
 
 impl Meter<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn send(
         self,
         count: Argument,

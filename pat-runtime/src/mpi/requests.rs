@@ -8,6 +8,7 @@ use pat_format::records::Traffic;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::argument::{Argument, Handle};
+use super::call::Call;
 use super::library::LIBRARY;
 use super::meter::{Amount, Meter, Sink};
 use crate::recorder::tree::Tally;
@@ -64,13 +65,10 @@ fn file(request: Handle, receipt: Receipt) {
     });
 }
 
-/// Hands `job` the partners of those requests that this thread has started.
-#[inline]
-pub(super) fn with_partners(
-    requests: impl Iterator<Item = Handle>,
-    job: impl FnOnce(&mut dyn Iterator<Item = u32>),
-) {
-    with_receipts(|all| job(&mut requests.filter_map(|it| all.get(&it)?.partner)));
+/// The call waits for the partners of those requests that this thread has started.
+#[inline(always)]
+pub(super) fn await_partners(call: &Call<'_>, requests: impl Iterator<Item = Handle>) {
+    with_receipts(|all| call.await_ranks(requests.filter_map(|it| all.get(&it)?.partner)));
 }
 
 impl Meter<'_> {

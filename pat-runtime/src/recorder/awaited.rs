@@ -27,9 +27,10 @@ impl Awaited {
     #[inline(always)]
     pub(crate) fn set(&self, call: &'static Site, ranks: impl IntoIterator<Item = u32>) {
         self.call.set(call);
-        for (slot, rank) in self.ranks.iter().zip(ranks.into_iter().chain([END])) {
-            slot.store(rank, Relaxed);
-        }
+        let mut slots = self.ranks.iter();
+        let mut put = |rank| _ = slots.next().inspect(|slot| slot.store(rank, Relaxed));
+        ranks.into_iter().for_each(&mut put);
+        put(END);
     }
 
     pub(crate) fn in_call(&self, open: &Node) -> impl Iterator<Item = u32> {

@@ -42,6 +42,8 @@ pub(super) struct Cursor {
     pub(super) grower: Grower,
     pub(super) pause: Pause,
     partners: FxHashMap<(u32, Traffic), &'static Partner>,
+    /// By the low bits of their ranks. It spares most messages the hash table.
+    recent_partners: [Option<&'static Partner>; 16],
     pub(super) counting: Option<Counting>,
     sizes: Sizes,
     pub(super) log: Option<Log>,
@@ -65,6 +67,7 @@ impl Cursor {
             depth: 0,
             grower,
             partners: FxHashMap::default(),
+            recent_partners: Default::default(),
             pause: Pause::default(),
             counting: None,
             sizes: Sizes::default(),
@@ -297,10 +300,25 @@ impl Cursor {
         traffic: Traffic,
         bytes: u64,
     ) -> Option<&'static Tally> {
-        let known = self.partners.get(&(rank, traffic)).copied();
-        let tally = &known.or_else(|| self.add_partner(rank, traffic))?.sent;
+        let place = rank as usize % self.recent_partners.len();
+        let tally = match self.recent_partners[place] {
+            Some(it) if (it.rank, it.traffic) == (rank, traffic) => &it.sent,
+            _ => &self.find_partner(place, rank, traffic)?.sent,
+        };
         tally.count(bytes);
         Some(tally)
+    }
+
+    #[inline(never)]
+    fn find_partner(
+        &mut self,
+        place: usize,
+        rank: u32,
+        traffic: Traffic,
+    ) -> Option<&'static Partner> {
+        let known = self.partners.get(&(rank, traffic)).copied();
+        self.recent_partners[place] = known.or_else(|| self.add_partner(rank, traffic));
+        self.recent_partners[place]
     }
 
     #[cold]

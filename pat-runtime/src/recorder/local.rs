@@ -63,12 +63,20 @@ thread_local! {
 
 #[inline(always)]
 fn lend<R>(slot: &Slot, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
-    let cursor = slot.take()?;
+    Some(use_and_return(slot.take()?, slot, job))
+}
+
+#[inline(always)]
+fn use_and_return<R>(
+    cursor: &'static mut Cursor,
+    slot: &Slot,
+    job: impl FnOnce(&mut Cursor) -> R,
+) -> R {
     compiler_fence(Ordering::SeqCst);
     let result = job(cursor);
     compiler_fence(Ordering::SeqCst);
     slot.set(Some(cursor));
-    Some(result)
+    result
 }
 
 impl Local {
@@ -102,12 +110,19 @@ impl Local {
         }
     }
 
+    /// A full trace goes this way, so its usual case comes first and alone.
     #[cold]
     #[inline(never)]
     fn enter_in_general(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
         let quickly = |it: &mut Cursor| it.enter_quickly(site, return_address, entry);
+        matches!(self.state.get(), State::Recording(_))
+            && lend(&self.general, quickly) == Some(true)
+            || self.enter_by_state(site, return_address, entry)
+    }
+
+    #[inline(never)]
+    fn enter_by_state(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
         match self.state.get() {
-            State::Recording(_) if lend(&self.general, quickly) == Some(true) => true,
             State::Off => false,
             State::Following(leader, thread) => (leader.enter)(thread, site, entry),
             State::Recording(forest) => self.record_entry(forest, site, return_address, entry),
@@ -154,9 +169,15 @@ impl Local {
     #[cold]
     #[inline(never)]
     fn leave_in_general(&self, site: &'static Site) {
+        let is_recording = matches!(self.state.get(), State::Recording(_));
+        if !is_recording || lend(&self.general, |it| it.leave_quickly(site)) != Some(true) {
+            self.leave_by_state(site);
+        }
+    }
+
+    #[inline(never)]
+    fn leave_by_state(&self, site: &'static Site) {
         match self.state.get() {
-            State::Recording(_)
-                if lend(&self.general, |it| it.leave_quickly(site)) == Some(true) => {}
             State::Following(leader, thread) => (leader.leave)(thread, site),
             State::Recording(forest) | State::Unannounced(forest) => {
                 self.record_exit(forest, site, None)
@@ -216,14 +237,11 @@ impl Local {
 
     #[inline(always)]
     pub(super) fn with_cursor<R>(&self, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
-        lend(
-            if self.has_fast_cursor() {
-                &self.fast
-            } else {
-                &self.general
-            },
-            job,
-        )
+        let (slot, cursor) = match self.fast.take() {
+            Some(cursor) => (&self.fast, cursor),
+            None => (&self.general, self.general.take()?),
+        };
+        Some(use_and_return(cursor, slot, job))
     }
 
     /// If so, this copy of the runtime records this thread.

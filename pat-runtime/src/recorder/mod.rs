@@ -92,7 +92,7 @@ impl Local {
     }
 
     /// Counts a message under the innermost open region.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_message(&self, traffic: Traffic, bytes: u64) -> Option<&'static Tally> {
         self.with_cursor(|it| {
             it.log_detail(|| Event::Traffic(traffic, bytes));
@@ -102,7 +102,7 @@ impl Local {
     }
 
     /// Counts a message for its partner's world rank.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_for_partner(
         &self,
         rank: u32,

@@ -1,7 +1,7 @@
 //! Losses that only a full trace shows.
 
-use super::Finding;
 use super::survey::Survey;
+use super::{Finding, cores};
 use crate::experiment::Group;
 use crate::tables::{critical_path, wait_states::Sum};
 use crate::trace::critical::CriticalPath;
@@ -71,7 +71,9 @@ pub(super) fn late_partners(survey: &Survey<'_>, earlier: &[Finding]) -> Vec<Fin
     let Some(([.., name], rank, caused)) = cause else {
         return Vec::new();
     };
-    let explanation = earlier.iter().find(|it| it.region.as_ref() == Some(name));
+    // Where cores are shared, a partner is late since it waits for one.
+    let explains = |it: &&Finding| it.kind == cores::SHARED || it.region.as_ref() == Some(name);
+    let explanation = earlier.iter().find(explains);
     vec![Finding {
         kind: "late_partner",
         title: "Time lost waiting for late partners".into(),

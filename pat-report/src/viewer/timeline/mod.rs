@@ -15,7 +15,7 @@ use crate::request::Request;
 use crate::trace::{Delivery, NO_TRACE, Trace, Visitor, Wait, WaitKind};
 
 /// Of all threads together.
-const MOST_SEGMENTS: u64 = 1_500_000;
+const DEFAULT_SEGMENTS: u64 = 1_500_000;
 const LEAST_SEGMENTS_OF_A_LANE: u64 = 16;
 const MOST_MESSAGES: usize = 200_000;
 /// A leg of the critical path that is shorter than this part of the window joins the next.
@@ -24,6 +24,7 @@ const MOST_LEGS: u64 = 20_000;
 /// Times are nanoseconds since the window's start.
 pub(super) fn section(request: &Request) -> Result<Section> {
     let (view, experiment) = (View::new(&request.settings)?, request.experiment()?);
+    let segments = request.settings.parsed("segments", "a whole number")?;
     let Some(trace) = Trace::open(experiment) else {
         return Ok(Section::new(
             "timeline",
@@ -40,7 +41,7 @@ pub(super) fn section(request: &Request) -> Result<Section> {
         }
     });
     let moves: Vec<u64> = moves.collect();
-    let share = fair_share(&moves);
+    let share = fair_share(&moves, segments.unwrap_or(DEFAULT_SEGMENTS));
     let strips = trace.lanes.iter().zip(&moves).map(|(lane, &moves)| {
         let is_shown = view.filter.keeps_rank(lane.rank.number)
             && (lane.thread == 0 || moves > 0 || lane.nodes.len() > 1);
@@ -97,8 +98,8 @@ pub(super) fn section(request: &Request) -> Result<Section> {
 }
 
 /// The most segments of one lane, where those that need fewer leave their rest to the others.
-fn fair_share(needs: &[u64]) -> u64 {
-    let (mut needs, mut left) = (needs.to_vec(), MOST_SEGMENTS);
+fn fair_share(needs: &[u64], all: u64) -> u64 {
+    let (mut needs, mut left) = (needs.to_vec(), all);
     needs.sort_unstable();
     for (place, &need) in needs.iter().enumerate() {
         let share = left / (needs.len() - place) as u64;

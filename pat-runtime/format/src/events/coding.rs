@@ -19,6 +19,15 @@ const TAGGED: u64 = 3;
 /// Seven bits a byte, as in LEB128, but with the length up front, so that no loop is needed.
 #[inline(always)]
 fn put(room: &mut Room, at: usize, number: u64) -> usize {
+    // The CPU guesses these branches, and so need not wait for the length.
+    if number < 1 << 7 {
+        room[at] = (number << 1 | 1) as u8;
+        return at + 1;
+    }
+    if number < 1 << 14 {
+        room[at..at + 2].copy_from_slice(&((number << 2 | 2) as u16).to_le_bytes());
+        return at + 2;
+    }
     if number >> 56 != 0 {
         room[at] = 0;
         room[at + 1..at + 9].copy_from_slice(&number.to_le_bytes());
@@ -38,6 +47,10 @@ fn take(bytes: &Room, at: &mut usize) -> u64 {
         u64::from_le_bytes(word)
     };
     let first = word(*at);
+    if first & 1 == 1 {
+        *at += 1;
+        return (first & 0xff) >> 1;
+    }
     if first as u8 == 0 {
         *at += 9;
         return word(*at - 8);
