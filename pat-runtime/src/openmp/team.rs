@@ -169,7 +169,9 @@ pub(super) fn arrive(barrier: &'static Site, place: usize) {
     constructs::open(barrier, place);
     if let Some(team) = current() {
         let size = u64::from(team.size.load(Relaxed).max(1));
-        team.log_meeting(Needs::All, || 1 + team.arrivals.fetch_add(1, Relaxed) / size);
+        team.log_meeting(Needs::All, || {
+            1 + team.arrivals.fetch_add(1, Relaxed) / size
+        });
     }
 }
 

@@ -24,7 +24,7 @@ impl Numbers {
     pub(crate) fn has(&self, number: u32) -> bool {
         let mut ranges = self.0.iter();
         ranges.any(|(range, stride)| {
-            range.contains(&number) && (number - range.start()) % stride == 0
+            range.contains(&number) && (number - range.start()).is_multiple_of(*stride)
         })
     }
 
