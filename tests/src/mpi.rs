@@ -79,12 +79,19 @@ impl Mpi {
         self.bin.join(format!("{name}{}", self.suffix))
     }
 
+    /// Not all programs get a path to a library that is not the system's.
+    fn library_path(&self) -> Option<(&str, PathBuf)> {
+        let prefix = self.bin.parent()?;
+        Some(("LD_LIBRARY_PATH", prefix.join("lib")))
+    }
+
     /// Its launcher, which is stopped if the job hangs. Add `-n` and the program.
     pub fn launcher(&self, sandbox: &Sandbox) -> Command {
         let mut command = sandbox.command("timeout");
         command
             .args(["--foreground", "--kill-after=10", "300"])
-            .arg(self.tool("mpirun"));
+            .arg(self.tool("mpirun"))
+            .envs(self.library_path());
         if self.family == Family::OpenMpi {
             command.args(
                 "--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
@@ -127,10 +134,7 @@ impl Mpi {
     /// One of its compilers, on top of GCC.
     pub fn compiler(&self, sandbox: &Sandbox, name: &str) -> Command {
         let mut command = sandbox.command(self.tool(name));
-        for prefix in ["OMPI", "MPICH"] {
-            let compilers = [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")];
-            command.envs(compilers.map(|(kind, name)| (format!("{prefix}_{kind}"), name)));
-        }
+        command.envs(gcc_variables());
         command
     }
 
@@ -138,7 +142,12 @@ impl Mpi {
     pub fn library(&self) -> PathBuf {
         let sandbox = Sandbox::new();
         let program = self.compile(&sandbox, "mpi/ring.c", &[]);
-        let loaded = sandbox.command("ldd").arg(program).succeeds().stdout;
+        let loaded = sandbox
+            .command("ldd")
+            .envs(self.library_path())
+            .arg(program)
+            .succeeds()
+            .stdout;
         loaded
             .split_whitespace()
             .find(|it| it.contains("/libmpi"))
@@ -150,7 +159,7 @@ impl Mpi {
     /// library, so its bindings must be built apart for each.
     pub fn cargo(&self) -> Command {
         let mut cargo = build::cargo(&self.name);
-        cargo.env("MPICC", self.tool("mpicc"));
+        cargo.env("MPICC", self.tool("mpicc")).envs(gcc_variables());
         match DEBIAN.iter().position(|it| it.name == self.name) {
             // Cargo keeps builds at different levels apart, and shares all the rest.
             Some(index) => cargo.args(["dev", "release"].map(|profile| {
@@ -178,4 +187,11 @@ impl Mpi {
             .get_or_init(|| build::binaries(self.cargo(), &self.name, &selection))
             .join(name)
     }
+}
+
+/// They put an MPI's compilers on top of GCC, whatever it was built with.
+fn gcc_variables() -> impl Iterator<Item = (String, &'static str)> {
+    let compilers = [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")];
+    let of = move |prefix| compilers.map(|(kind, name)| (format!("{prefix}_{kind}"), name));
+    ["OMPI", "MPICH"].into_iter().flat_map(of)
 }

@@ -49,7 +49,7 @@ proptest! {
         prop_assert!(!report.is_complete());
         says(&report.notes(), "only the good frames count: node.pat.");
         let read = report.0["experiment"]["ranks_read"].as_u64().unwrap();
-        prop_assert!(read >= 1 + u64::from(kind != 2));
+        prop_assert!(read > u64::from(kind != 2));
         prop_assert_eq!(report.notes().contains("Missing: PE"), read < 3);
     }
 }

@@ -46,7 +46,7 @@ impl MappedBuffer {
         let old = std::mem::replace(&mut self.room, room);
         if !old.is_empty() {
             // SAFETY: `old` is a whole mapping from an earlier call, and this is its last use.
-            unsafe { libc::munmap(old.as_mut_ptr().cast(), old.len()) };
+            unsafe { libc::syscall(libc::SYS_munmap, old.as_mut_ptr(), old.len()) };
         }
         Some(())
     }

@@ -26,7 +26,15 @@ impl<'a> Communicator<'a> {
         self.handle == self.library.abi.comm_world
     }
 
+    /// A call with a null handle can seem to succeed, and a question would raise its error again.
+    fn is_null(self) -> bool {
+        self.handle == self.library.abi.comm_null
+    }
+
     fn ask<T: Default>(self, function: unsafe extern "C" fn(Handle, &mut T) -> c_int) -> T {
+        if self.is_null() {
+            return T::default();
+        }
         // SAFETY: the communicator is live, and callers pick a function that fits its kind.
         answer(|value| unsafe { function(self.handle, value) })
     }
@@ -89,6 +97,7 @@ impl<'a> Communicator<'a> {
     }
 
     pub(super) fn local_group(self) -> Option<Group<'a>> {
+        (!self.is_null()).then_some(())?;
         // SAFETY: the communicator is live.
         unsafe {
             Group::made_by(self.library, |group| {

@@ -126,10 +126,11 @@ impl Library {
     }
 
     /// # Safety
-    /// `datatype` must be live unless `count` is 0; then MPI itself lets it be null.
+    /// `datatype` must be live or null, unless `count` is 0.
     #[inline]
     pub(super) unsafe fn bytes(&self, count: u64, datatype: Handle) -> u64 {
-        if count == 0 {
+        // MPICH 5 returns success from a bad call once the program's error handler has run.
+        if count == 0 || datatype == self.abi.datatype_null {
             return 0;
         }
         // SAFETY: the caller's promise.

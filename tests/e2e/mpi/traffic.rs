@@ -91,11 +91,18 @@ fn return_codes_error_handlers_and_errno_are_untouched() {
             .args(["pat_run", "-g", "mpi"])
             .arg(&program)
             .succeeds();
-        assert!(plain.stdout.contains("handled 5"), "{}", plain.stdout);
+        assert!(plain.stdout.contains("handled 6"), "{}", plain.stdout);
         assert_eq!(measured.stdout, plain.stdout);
         let report = sandbox.report("");
-        assert_eq!(report.calls("MPI / MPI_Send"), 3.0);
-        assert_eq!(report.figure("MPI / MPI_Send", "sent_msgs"), 0.0);
+        assert_eq!(report.calls("MPI / MPI_Send"), 4.0);
+        let seem_to_succeed = plain
+            .stdout
+            .lines()
+            .filter(|it| it.starts_with("MPI_Send") && it.contains("class 0"));
+        assert_eq!(
+            report.figure("MPI / MPI_Send", "sent_msgs"),
+            seem_to_succeed.count() as f64
+        );
     }
 }
 

@@ -6,7 +6,11 @@ use super::{build, sampled};
 
 fn calm() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.compile("gcc", "sampling/calm.c", &["-pthread", "-Wl,-z,now"]);
+    sandbox.compile(
+        "gcc",
+        "sampling/calm.c",
+        &["-pthread", "-Wl,-z,now", "-rdynamic"],
+    );
     sandbox.compile("gcc", "sampling/barred.c", &[]);
     sandbox
 }

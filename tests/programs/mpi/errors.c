@@ -30,6 +30,7 @@ int main(int argc, char **argv) {
     SHOW(MPI_Send(&value, 1, MPI_DATATYPE_NULL, 0, 0, MPI_COMM_WORLD));
     SHOW(MPI_Bcast(&value, 1, MPI_INT, 99, MPI_COMM_WORLD));
     SHOW(MPI_Barrier(MPI_COMM_NULL));
+    SHOW(MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_NULL));
     errno = EDOM;
     int code = MPI_Iprobe(MPI_PROC_NULL, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     printf("code %d, errno %d\n", code, errno);

@@ -48,6 +48,10 @@ static void *wait_in_all_ways(void *unused) {
     return unused;
 }
 
+/* As UCX does, it takes over these two, which are then unsafe in a signal handler. */
+void mmap(void) { abort(); }
+void munmap(void) { abort(); }
+
 static void on_urgent(int number) { urgent += number == SIGURG; }
 
 int main(int argc, char **argv) {
