@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::Parser;
 
-use crate::help;
 use crate::output::{Destination, Format};
 use crate::render::{Page, Report, html, printable};
 use crate::request::Request;
@@ -15,7 +14,7 @@ use crate::settings::Settings;
 use crate::table::Table;
 use crate::tables::{CUSTOM, Choice, Recipe, model, roofline};
 use crate::usage::{self, UsageError};
-use crate::viewer;
+use crate::{crew, engine, help, load, tables, trace, viewer};
 
 /// The exit status when a table finds what it was told to fail on.
 const CHECK_FAILED: u8 = 3;
@@ -70,7 +69,20 @@ pub(crate) struct Arguments {
 
 /// Runs `pat_report` with the process's arguments.
 pub fn pat_report() -> ExitCode {
-    run(Arguments::parse()).unwrap_or_else(|error| failure("pat_report", &error))
+    let handlers = [
+        &load::handlers()[..],
+        &engine::handlers(),
+        &tables::handlers(),
+        &trace::handlers(),
+    ];
+    // `parse` would exit, and leave the keepers waiting.
+    crew::run(&handlers.concat(), || match Arguments::try_parse() {
+        Ok(arguments) => run(arguments).unwrap_or_else(|error| failure("pat_report", &error)),
+        Err(error) => {
+            let _ = error.print();
+            ExitCode::from(error.exit_code() as u8)
+        }
+    })
 }
 
 /// Tells the user of an error, and gives its exit status.
@@ -120,7 +132,7 @@ impl Arguments {
         };
         // Mistakes in the options come to light before a long load.
         CUSTOM.query(&request)?;
-        crate::trace::Window::of(&request.settings)?;
+        trace::Window::of(&request.settings)?;
         Ok(request)
     }
 }
@@ -133,7 +145,7 @@ fn without_xf_files(mut input: PathBuf) -> PathBuf {
     input
 }
 
-fn run(arguments: Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: Arguments) -> Result<ExitCode> {
     let destination = Destination(arguments.output.clone());
     if let Some(entries) = arguments.help() {
         let settings = Settings::parse(arguments.settings.iter().map(String::as_str));

@@ -28,7 +28,12 @@ pub(crate) fn lines(experiment: &Experiment) -> Vec<(&'static str, String)> {
         ("PEs per node", span(nodes.iter().map(Vec::len))),
         (
             "Threads per PE",
-            span(experiment.ranks.iter().map(|rank| rank.threads.len())),
+            span(
+                experiment
+                    .ranks
+                    .iter()
+                    .map(|rank| rank.brief.threads as usize),
+            ),
         ),
         ("CPU", cpu_models(experiment).join("; ")),
         (
@@ -76,7 +81,7 @@ fn span(counts: impl Iterator<Item = usize>) -> String {
 fn overhead(experiment: &Experiment) -> Option<String> {
     let ranks = experiment.ranks.iter();
     let per_call: Stat = ranks.clone().filter_map(Rank::overhead_per_call).collect();
-    let share = ranks.clone().map(Rank::overhead_time).sum::<f64>()
+    let share = ranks.clone().map(|it| it.brief.overhead_time).sum::<f64>()
         / ranks.map(Rank::run_time).sum::<f64>();
     (per_call.mean().is_finite() && share.is_finite()).then(|| {
         format!(

@@ -3,9 +3,13 @@
 mod avail;
 mod bench;
 mod command;
+mod crew;
 mod engine;
-pub mod experiment;
+mod experiment;
 mod export;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod header;
 mod help;
 mod launch;
@@ -15,12 +19,13 @@ mod output;
 mod query;
 mod rank_order;
 mod render;
-pub mod request;
-pub mod settings;
-pub mod table;
+mod request;
+mod settings;
+mod table;
 mod tables;
+mod text_file;
 mod trace;
-pub mod usage;
+mod usage;
 mod viewer;
 mod words;
 

@@ -75,7 +75,8 @@ pub(crate) struct Destination(pub(crate) Option<PathBuf>);
 
 impl Destination {
     pub(crate) fn terminal_width(&self) -> Option<usize> {
-        let size = terminal_size::terminal_size_of(io::stdout()).filter(|_| self.0.is_none());
+        let size = terminal_size::terminal_size_of(io::stdout())
+            .filter(|_| self.0.is_none() && crate::crew::size() == 1);
         size.map(|(width, _)| width.0.into())
     }
 

@@ -17,7 +17,7 @@ pub(crate) const KEYS: &[Key] = &[(
 
 /// All that a table is made from.
 #[derive(Default)]
-pub struct Request {
+pub(crate) struct Request {
     /// The INPUT arguments; empty only for the BSP model.
     pub inputs: Vec<PathBuf>,
     /// The `-s` arguments.
@@ -39,7 +39,7 @@ pub struct Request {
 
 impl Request {
     /// The run that the inputs hold. It is read on the first call, and then heads the report.
-    pub fn experiment(&self) -> Result<&Experiment> {
+    pub(crate) fn experiment(&self) -> Result<&Experiment> {
         Ok(&self.runs()?[0])
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::usage;
 
 /// A key that `-s` takes, its values as `-s help` shows them, and what it does.
-pub type Key = (&'static str, &'static str, &'static str);
+pub(crate) type Key = (&'static str, &'static str, &'static str);
 
 /// The keys of each part of the report.
 const KEYS: &[&[Key]] = &[
@@ -39,7 +39,7 @@ pub(crate) fn keys() -> impl Iterator<Item = &'static Key> {
 
 /// The settings of one command. All their keys are known ones.
 #[derive(Clone, Debug, Default)]
-pub struct Settings(HashMap<&'static str, String>);
+pub(crate) struct Settings(HashMap<&'static str, String>);
 
 impl Settings {
     /// Takes the arguments of `-s`; a later value replaces an earlier one.
@@ -73,13 +73,13 @@ impl Settings {
     }
 
     /// The value as it was typed.
-    pub fn text(&self, key: &str) -> Option<&str> {
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
         debug_assert!(find(key).is_some(), "`{key}` is in no list of keys");
         self.0.get(key).map(String::as_str)
     }
 
     /// The meaning of the value, which is one of a few words in any letter case.
-    pub fn choice<T: Copy>(&self, key: &str, words: &[(&str, T)]) -> Result<Option<T>> {
+    pub(crate) fn choice<T: Copy>(&self, key: &str, words: &[(&str, T)]) -> Result<Option<T>> {
         let choose = |value: &str| {
             let chosen = words
                 .iter()
@@ -94,7 +94,7 @@ impl Settings {
     }
 
     /// Whether the key is set to `yes`.
-    pub fn flag(&self, key: &str) -> Result<bool> {
+    pub(crate) fn flag(&self, key: &str) -> Result<bool> {
         let words = [
             ("yes", true),
             ("no", false),
@@ -107,7 +107,7 @@ impl Settings {
     }
 
     /// The value as a `T`; `expected` describes one, as in "a whole number above 0".
-    pub fn parsed<T: FromStr>(&self, key: &str, expected: &str) -> Result<Option<T>> {
+    pub(crate) fn parsed<T: FromStr>(&self, key: &str, expected: &str) -> Result<Option<T>> {
         let wrong = |value| usage::error(format!("`-s {key}` takes {expected}, not `{value}`"));
         self.text(key)
             .map(|value| value.parse().map_err(|_| wrong(value)))

@@ -2,7 +2,7 @@
 
 /// Rows of figures under one title.
 #[derive(Clone, Debug, Default)]
-pub struct Table {
+pub(crate) struct Table {
     /// Its `-O` name.
     pub name: String,
     /// The title in text.
@@ -27,7 +27,7 @@ pub struct Table {
 
 impl Table {
     /// A flat table with no rows yet; `level` heads the labels.
-    pub fn new(name: &str, title: &str, level: &str, columns: Vec<Column>) -> Self {
+    pub(crate) fn new(name: &str, title: &str, level: &str, columns: Vec<Column>) -> Self {
         Self {
             name: name.into(),
             title: title.into(),
@@ -38,7 +38,7 @@ impl Table {
     }
 
     /// Adds a row with one label, and one cell for each column.
-    pub fn push(&mut self, label: impl Into<String>, cells: Vec<Value>) {
+    pub(crate) fn push(&mut self, label: impl Into<String>, cells: Vec<Value>) {
         self.rows.push(Row {
             path: vec![label.into()],
             cells,
@@ -53,14 +53,14 @@ impl Table {
     }
 
     /// The place of the column with this key.
-    pub fn column(&self, key: &str) -> Option<usize> {
+    pub(crate) fn column(&self, key: &str) -> Option<usize> {
         self.columns.iter().position(|column| column.key == key)
     }
 }
 
 /// How text shows a table. The other formats ignore it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Layout {
+pub(crate) enum Layout {
     /// One line for each row, with no nesting.
     #[default]
     Flat,
@@ -78,7 +78,7 @@ pub enum Layout {
 
 /// One kind of figure.
 #[derive(Clone, Debug)]
-pub struct Column {
+pub(crate) struct Column {
     /// Its name in JSON and CSV.
     pub key: String,
     /// Its heading in text, with line breaks; `None` if text leaves it out.
@@ -89,7 +89,7 @@ pub struct Column {
 
 impl Column {
     /// A column for all formats.
-    pub fn new(key: &str, heading: &str, style: Style) -> Self {
+    pub(crate) fn new(key: &str, heading: &str, style: Style) -> Self {
         Self {
             key: key.into(),
             heading: Some(heading.into()),
@@ -98,7 +98,7 @@ impl Column {
     }
 
     /// A column that text leaves out.
-    pub fn data(key: &str) -> Self {
+    pub(crate) fn data(key: &str) -> Self {
         Self {
             key: key.into(),
             heading: None,
@@ -109,7 +109,7 @@ impl Column {
 
 /// How text prints a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Style {
+pub(crate) enum Style {
     /// With this many decimals.
     Decimals(usize),
     /// With this many decimals and `%`; the value runs from 0 to 100.
@@ -126,16 +126,16 @@ pub enum Style {
 
 impl Style {
     /// Seconds have six decimals.
-    pub const SECONDS: Self = Self::Decimals(6);
+    pub(crate) const SECONDS: Self = Self::Decimals(6);
     /// The seconds of one call have nine.
-    pub const FINE_SECONDS: Self = Self::Decimals(9);
+    pub(crate) const FINE_SECONDS: Self = Self::Decimals(9);
     /// Means of calls, messages and bytes have one.
-    pub const COUNT: Self = Self::Decimals(1);
+    pub(crate) const COUNT: Self = Self::Decimals(1);
 }
 
 /// One line of a table.
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub(crate) struct Row {
     /// The labels below Total, outermost first; empty for Total.
     pub path: Vec<String>,
     /// One for each column.
@@ -148,7 +148,7 @@ pub struct Row {
 
 /// One cell.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub(crate) enum Value {
     /// The column does not apply to the row: JSON leaves the key out.
     Absent,
     /// It was not measured, or is not defined: `null` in JSON.
@@ -163,7 +163,7 @@ pub enum Value {
 
 impl Value {
     /// The cell as a number, if it is one.
-    pub fn number(&self) -> Option<f64> {
+    pub(crate) fn number(&self) -> Option<f64> {
         match *self {
             Self::Number(number) => Some(number),
             Self::Integer(number) => Some(number as f64),
@@ -209,7 +209,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 /// A row's counters, as means per rank.
 #[derive(Clone, Debug, Default)]
-pub struct CounterBlock {
+pub(crate) struct CounterBlock {
     /// The events that were asked for.
     pub counts: Vec<CounterLine>,
     /// What follows from them.
@@ -244,7 +244,7 @@ impl CounterBlock {
 
 /// An event's count or a derived metric.
 #[derive(Clone, Debug, Default)]
-pub struct CounterLine {
+pub(crate) struct CounterLine {
     /// The name, which is its key too.
     pub name: String,
     /// `None` if it was not counted.

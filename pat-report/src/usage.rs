@@ -4,7 +4,7 @@ use std::fmt;
 
 /// An error that is the command line's fault, not the input's.
 #[derive(Debug)]
-pub struct UsageError(String);
+pub(crate) struct UsageError(String);
 
 impl fmt::Display for UsageError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -15,12 +15,12 @@ impl fmt::Display for UsageError {
 impl std::error::Error for UsageError {}
 
 /// A [`UsageError`] with this message.
-pub fn error(message: impl Into<String>) -> anyhow::Error {
+pub(crate) fn error(message: impl Into<String>) -> anyhow::Error {
     UsageError(message.into()).into()
 }
 
 /// A [`UsageError`] for a word that is none of the `known` ones; it names the nearest.
-pub fn unknown<'a>(
+pub(crate) fn unknown<'a>(
     what: &str,
     word: &str,
     known: impl IntoIterator<Item = &'a str>,
@@ -34,7 +34,7 @@ pub fn unknown<'a>(
 }
 
 /// The known word that is most like this one.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.to_lowercase().chars().take(100).collect();
     let likeness = |name: &str| {
         let name = name.to_lowercase();

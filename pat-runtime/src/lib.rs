@@ -94,4 +94,6 @@ pub mod __private {
     pub use crate::api::{future::Polled, recording::Probe};
     #[cfg(feature = "record")]
     pub use crate::recorder::site::{Site, Text};
+    #[cfg(feature = "fuzzing")]
+    pub use crate::run::settings::problems_in;
 }

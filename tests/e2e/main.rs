@@ -14,6 +14,7 @@ mod regions;
 mod report;
 mod sampling;
 mod scale;
+mod shared_report;
 mod stuck;
 mod survival;
 mod threads;

@@ -139,24 +139,6 @@ fn r_waits_for_the_ranks_in_a_shared_file() {
     assert_eq!(sandbox.recorded_files(EXPERIMENT).len(), 1);
 }
 
-fn on_nodes(mpi: &Mpi, sandbox: &Sandbox, nodes: u32, per_node: u32) -> Command {
-    let mut job = Cluster {
-        nodes,
-        rate: "10gbit",
-    }
-    .launcher(mpi, sandbox);
-    let hosts: Vec<String> = (1..=nodes)
-        .map(|it| format!("node{it}:{per_node}"))
-        .collect();
-    job.args([
-        "-host",
-        &hosts.join(","),
-        "-n",
-        &(nodes * per_node).to_string(),
-    ]);
-    job
-}
-
 #[test]
 #[ignore = "needs root or user namespaces"]
 fn each_node_writes_one_file() {
@@ -164,7 +146,7 @@ fn each_node_writes_one_file() {
         let sandbox = Sandbox::new();
         mpi.compile(&sandbox, "mpi/ring.c", &[]);
         let settings = ["PAT_RT_EXPFILE_MAX=3", "PAT_RT_FLUSH_INTERVAL=0.02"];
-        let mut job = on_nodes(mpi, &sandbox, 2, 2);
+        let mut job = Cluster::fast(2).run(mpi, &sandbox, 2);
         job.arg("env")
             .args(settings)
             .args(["pat_run", "-g", "mpi", "./ring"])

@@ -13,6 +13,23 @@ pub struct Cluster<'a> {
 }
 
 impl Cluster<'_> {
+    /// With links that hold nothing up.
+    pub fn fast(nodes: u32) -> Self {
+        Self {
+            nodes,
+            rate: "10gbit",
+        }
+    }
+
+    /// The library's launcher, with this many ranks on each node. Add the program.
+    pub fn run(&self, mpi: &Mpi, sandbox: &Sandbox, per_node: u32) -> Command {
+        let hosts = Vec::from_iter((1..=self.nodes).map(|it| format!("node{it}:{per_node}")));
+        let mut job = self.launcher(mpi, sandbox);
+        job.args(["-host", &hosts.join(",")]);
+        job.args(["-n", &(self.nodes * per_node).to_string()]);
+        job
+    }
+
     /// The library's launcher, on `node1`. Add the hosts, `-n` and the program.
     pub fn launcher(&self, mpi: &Mpi, sandbox: &Sandbox) -> Command {
         let (plain, scripts) = (mpi.launcher(sandbox), repository().join("tests/cluster"));

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use pat_format::events::{self, Collective, Event, Needs, Stream};
 use pat_format::records::*;
 use pat_format::{ProcessId, Snapshot, Thread};
 
@@ -33,6 +34,58 @@ pub fn generate(folder: &Path, ranks: u32) -> f64 {
         }
     }
     ticks / f64::from(ranks) / TICKS_PER_NANO as f64 / 1e9
+}
+
+/// Writes the full trace of a job that meets in `MPI_Allreduce` after each of ten steps. A step has
+/// 200 calls of `solver::region_1`, which calls `solver::region_2`. That takes longer on the last
+/// rank. Returns the seconds that each other rank waits.
+pub fn generate_trace(folder: &Path, ranks: u32) -> f64 {
+    const TICKS: u64 = 300_000 * TICKS_PER_NANO;
+    let (steps, calls, allreduce) = (10, 200, PATHS - 40 + 3);
+    fs::create_dir_all(folder).unwrap();
+    let (shape, mut random) = (shape(0), fastrand::Rng::with_seed(11));
+    for rank in 0..ranks {
+        let (mut stream, mut room) = (Vec::new(), [0; events::MAX_EVENT_BYTES]);
+        let mut write = |event, ticks| {
+            let len = events::encode(event, ticks, &mut room);
+            stream.extend_from_slice(&room[..len]);
+        };
+        let delay = if rank + 1 == ranks { TICKS } else { 0 };
+        write(Event::Start, 0);
+        for sequence in 0..steps {
+            for _ in 0..calls {
+                write(Event::Enter(1), TICKS);
+                write(Event::Enter(2), TICKS);
+                write(Event::Leave, TICKS + delay);
+                write(Event::Leave, TICKS);
+            }
+            let part = Collective {
+                communicator: 0,
+                sequence,
+                size: ranks,
+                root: None,
+                needs: Needs::All,
+                is_certain: true,
+            };
+            write(Event::Enter(allreduce), TICKS);
+            write(Event::Collective(part, None), 0);
+            write(Event::Leave, TICKS + calls * (TICKS - delay));
+        }
+        let mut snapshot = snapshot(rank, ranks, &shape, &mut random);
+        snapshot.trace = Some(events::Trace {
+            streams: vec![Stream {
+                bytes: stream.len() as u64,
+                ..Stream::default()
+            }],
+            ..Default::default()
+        });
+        let (mut sums, mut file) = (Vec::new(), Vec::new());
+        snapshot.write_to(&mut sums);
+        events::append_chunks(&mut file, true, (snapshot.id, 0), 0, &stream);
+        fs::write(folder.join(format!("{rank:06}.pat")), sums).unwrap();
+        fs::write(folder.join(events::file_name(rank, snapshot.id)), file).unwrap();
+    }
+    (steps * calls * TICKS / TICKS_PER_NANO) as f64 / 1e9
 }
 
 fn host(rank: u32) -> String {

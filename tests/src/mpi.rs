@@ -27,6 +27,7 @@ pub struct Mpi {
     bin: PathBuf,
     suffix: String,
     rust_programs: OnceLock<PathBuf>,
+    commands: OnceLock<PathBuf>,
 }
 
 static DEBIAN: LazyLock<[Mpi; 2]> = LazyLock::new(|| {
@@ -36,6 +37,7 @@ static DEBIAN: LazyLock<[Mpi; 2]> = LazyLock::new(|| {
         bin: PathBuf::new(),
         suffix: format!(".{name}"),
         rust_programs: OnceLock::new(),
+        commands: OnceLock::new(),
     })
 });
 
@@ -71,6 +73,7 @@ impl Mpi {
             bin,
             suffix: String::new(),
             rust_programs: OnceLock::new(),
+            commands: OnceLock::new(),
         }
     }
 
@@ -171,6 +174,14 @@ impl Mpi {
             None => cargo.env_remove("CARGO_BUILD_BUILD_DIR"),
         };
         cargo
+    }
+
+    /// One of pat's commands, with the feature `mpi`.
+    pub fn command_path(&self, name: &str) -> PathBuf {
+        let selection = ["-p", "pat-report", "--features", "mpi"];
+        self.commands
+            .get_or_init(|| build::binaries(self.cargo(), &self.name, &selection))
+            .join(name)
     }
 
     /// A program of `tests/programs` or `examples` that uses the `mpi` crate.

@@ -14,7 +14,7 @@ use wildmatch::WildMatch;
 use super::{Output, store, tell};
 use crate::settings::Settings;
 use crate::table::{Column, Layout, Table};
-use crate::{rank_order, usage};
+use crate::{text_file, usage};
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -80,7 +80,7 @@ pub(super) fn run(options: &Options, output: &Output) -> Result<()> {
             .write(|out| writeln!(out, "{kernels}"));
     }
     let signatures = match &options.signatures {
-        Some(path) => rank_order::read_text(path, read)?,
+        Some(path) => text_file::read(path, read)?,
         None => measure(&options.events, &caches)?,
     };
     check_patterns(
@@ -108,7 +108,7 @@ pub(super) fn run(options: &Options, output: &Output) -> Result<()> {
     output.print(&findings, &tables)
 }
 
-fn read(text: &str) -> Result<Signatures> {
+pub(crate) fn read(text: &str) -> Result<Signatures> {
     const CURE: &str = "this is not a signatures.json of `pat_bench counters`";
     let signatures: Signatures = serde_json::from_str(text).context(CURE)?;
     signatures

@@ -1,6 +1,6 @@
 //! The `pat_bench` command.
 
-mod counters;
+pub(crate) mod counters;
 mod marks;
 mod network;
 mod peak;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::experiment::Experiment;
 use crate::settings::{Key, Settings};
-use crate::{header, rank_order};
+use crate::{header, text_file};
 
 pub(crate) const KEYS: &[Key] = &[(
     "machine",
@@ -127,7 +127,7 @@ pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
 
 /// `None` if the file is the result of another benchmark.
 fn read<T: Saved>(path: &Path) -> Result<Option<T>> {
-    rank_order::read_text(path, |text| {
+    text_file::read(path, |text| {
         let cure = || format!("this is not what `pat_bench {} -f json` writes", T::NAME);
         let json: serde_json::Value = serde_json::from_str(text).with_context(cure)?;
         let has = |key| json.get(key).is_some();

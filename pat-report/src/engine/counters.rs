@@ -2,9 +2,12 @@
 
 use itertools::Itertools;
 use pat_counters::{Block, Line, Sums};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::Selection;
 use super::selection::NodeCache;
+use super::sweep::LEAST_RANKS;
+use super::{Question, Selection};
 use crate::experiment::{CounterSet, PathId, Rank};
 use crate::query::{Aggregate, Quantity};
 use crate::table::{CounterBlock, CounterLine};
@@ -30,21 +33,17 @@ impl<'a> Selection<'a> {
     /// The block of the ranks that have one set of counters, and how many they are.
     fn block(&self, number: usize) -> Option<(usize, CounterBlock)> {
         let set = &self.experiment.counter_sets[number];
-        let members = self
-            .ranks
-            .iter()
-            .copied()
-            .filter(|rank| rank.counter_set == Some(number));
-        members.clone().next().filter(|_| self.size_bin.is_none())?;
-        let (mut counted, mut each, mut cache) = (Vec::new(), Vec::new(), NodeCache::default());
-        for rank in members {
-            if let Some(words) = self.words(set, rank, &mut cache) {
-                counted.push(rank);
-                each.push(words);
-            }
-        }
+        let members = self.ranks.iter().copied();
+        let members = Vec::from_iter(members.filter(|rank| rank.counter_set == Some(number)));
+        members.first().filter(|_| self.size_bin.is_none())?;
+        let words = self.with_ranks(members.as_slice()).ask(Words);
+        let counted = members.into_iter().zip(words);
+        let (counted, each): (Vec<_>, Vec<_>) = counted
+            .filter_map(|(rank, words)| Some((rank, words?)))
+            .unzip();
         let mut block = self.with_ranks(counted.as_slice()).evaluate(set, &each);
         if matches!(self.view.ranks, Aggregate::Min | Aggregate::Max) && counted.len() > 1 {
+            self.fetch();
             let singles = counted
                 .iter()
                 .zip(each.chunks(1))
@@ -152,6 +151,23 @@ impl<'a> Selection<'a> {
             1.0
         };
         counter_block(block, factor)
+    }
+}
+
+/// The sums of a rank's counter words.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Words;
+
+impl Question for Words {
+    type Answer = Option<Vec<f64>>;
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<Self::Answer> {
+        let ranks = selection.ranks.par_iter().with_min_len(LEAST_RANKS);
+        let words = ranks.map_init(NodeCache::default, |cache, rank| {
+            let set = &selection.experiment.counter_sets[rank.counter_set?];
+            selection.words(set, rank, cache)
+        });
+        words.collect()
     }
 }
 

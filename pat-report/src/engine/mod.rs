@@ -6,6 +6,7 @@
 mod cells;
 mod counters;
 mod notes;
+mod remote;
 mod rows;
 mod selection;
 mod sent;
@@ -13,17 +14,20 @@ mod split;
 mod stat;
 mod sweep;
 mod teams;
+mod work;
 
 use anyhow::Result;
 
 pub(crate) use counters::counter_block;
 pub(crate) use notes::explain_marks;
+pub(crate) use remote::{Ask, Question};
 pub(crate) use selection::{Figures, Selection};
 pub(crate) use split::{Part, Step};
 pub(crate) use stat::{Imbalance, Stat};
 pub(crate) use sweep::KnownFigures;
-pub(crate) use teams::{Sharing, Team};
+pub(crate) use teams::Sharing;
 
+use crate::crew::{Handler, handler};
 use crate::experiment::Experiment;
 use crate::query::{Dimension, Formula, Query};
 use crate::table::{Column, Layout, Table};
@@ -41,6 +45,16 @@ const IDENTITIES: [(Dimension, &str); 3] = [
     (Dimension::Node, "node"),
     (Dimension::Thread, "thread"),
 ];
+
+pub(crate) fn handlers() -> [Handler; 5] {
+    [
+        handler::<sweep::Sweep>(),
+        handler::<Ask<sweep::Cell>>(),
+        handler::<Ask<counters::Words>>(),
+        handler::<Ask<teams::TeamTimes>>(),
+        handler::<Ask<work::DeclaredWork>>(),
+    ]
+}
 
 /// A table with no name or title yet.
 pub(crate) fn run(experiment: &Experiment, query: &Query) -> Result<Table> {

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::cells::{Columns, ImbalanceFormula, Sources, imbalance_formula};
+use super::sweep::Cell;
 use super::{
     Figures, IDENTITIES, OVERHEAD_MARK, Part, Selection, Step, UNTRUSTED_OVERHEAD, WORKER_MARK,
 };
@@ -390,18 +391,10 @@ impl<'q> Walk<'q> {
             largest, smallest, ..
         } = level.pick
         {
-            let base = &self.total;
-            let values = of.by_rank(|figures| {
-                let sources = Sources {
-                    all: figures,
-                    own: figures,
-                    base,
-                    ranks: of.view.ranks,
-                    imbalance: None,
-                    has_mpi_calls: false,
-                    share_above: None,
-                };
-                sources.value(formula).unwrap_or(f64::NEG_INFINITY)
+            let values = of.ask(Cell {
+                formula,
+                base: (self.total.clone(), of.view.ranks),
+                if_missing: f64::NEG_INFINITY,
             });
             keys.iter_mut().zip(values).for_each(|(key, it)| key.0 = it);
             let mut cuts = [largest, count / 2, count.saturating_sub(smallest)];

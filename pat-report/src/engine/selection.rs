@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use pat_format::records::SIZE_BINS;
+use serde::{Deserialize, Serialize};
 
 use super::sent::Sent;
 use super::stat::Stat;
+use super::sweep::Cell;
 use crate::experiment::{Experiment, Group, PathId, Rank, Shape, Sums, Thread};
 use crate::query::Quantity::{self, *};
-use crate::query::{Aggregate, Threads, View};
+use crate::query::{Aggregate, Formula, Threads, View};
 use crate::usage;
 
 #[derive(Clone)]
@@ -18,6 +20,7 @@ pub(crate) struct Selection<'a> {
     pub(crate) view: &'a View,
     /// Sorted.
     pub(crate) paths: Arc<[PathId]>,
+    /// By number.
     pub(crate) ranks: Arc<[&'a Rank]>,
     pub(crate) thread: Option<u32>,
     pub(crate) size_bin: Option<u8>,
@@ -26,7 +29,7 @@ pub(crate) struct Selection<'a> {
 }
 
 /// Each quantity over the ranks of a selection.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Figures {
     quantities: [Stat; Quantity::COUNT],
     pub(crate) size_bins: [Stat; SIZE_BINS],
@@ -249,6 +252,11 @@ impl<'a> Selection<'a> {
         }
     }
 
+    /// Brings its ranks to the lead, for what goes over them one by one.
+    pub(crate) fn fetch(&self) {
+        crate::experiment::fetch(self.ranks.iter().copied());
+    }
+
     pub(crate) fn groups(&self) -> impl Iterator<Item = Group> {
         self.paths
             .iter()
@@ -275,7 +283,7 @@ impl<'a> Selection<'a> {
 
     pub(super) fn threads(&self, rank: &'a Rank) -> impl Iterator<Item = &'a Thread> + use<'a> {
         let wanted = self.thread;
-        rank.threads
+        rank.threads()
             .iter()
             .filter(move |thread| wanted.is_none_or(|number| number == thread.number))
     }
@@ -285,29 +293,13 @@ impl<'a> Selection<'a> {
         self.paths.iter().take(2).any(|&it| it == PathId::OVERHEAD)
     }
 
-    /// The operations and bytes that its regions declared, as means per rank.
-    pub(crate) fn declared_work(&self) -> (f64, f64) {
-        let (mut flops, mut bytes, mut cache) = (0.0, 0.0, NodeCache::default());
-        for thread in self.ranks.iter().flat_map(|rank| self.threads(rank)) {
-            let nodes = cache.nodes(thread, &self.paths);
-            for work in thread
-                .work
-                .iter()
-                .filter(|work| nodes.contains(&(work.node as usize)))
-            {
-                flops += work.flops.unwrap_or(0.0);
-                bytes += work.bytes.unwrap_or(0.0);
-            }
-        }
-        (
-            flops / self.ranks.len() as f64,
-            bytes / self.ranks.len() as f64,
-        )
-    }
-
     /// The time of each rank.
     pub(crate) fn times_by_rank(&self) -> Vec<f64> {
-        self.by_rank(|figures| figures.of(Time).sum)
+        self.ask(Cell {
+            formula: Formula::Sum(Time),
+            base: (Figures::default(), Aggregate::Sum),
+            if_missing: 0.0,
+        })
     }
 
     fn times(&self, rank: &Rank, thread: &Thread, sums: Sums) -> Times {

@@ -41,6 +41,12 @@ impl<'a> Selection<'a> {
                     .map_or("(unknown)".into(), |it| text(it).into()),
             )
         };
+        if matches!(
+            dimension,
+            Dimension::Rank | Dimension::Node | Dimension::Thread
+        ) {
+            self.fetch();
+        }
         let parts = match dimension {
             Dimension::Group => {
                 return self.by_label(false, |id| Some(paths.group(id).label().into()));

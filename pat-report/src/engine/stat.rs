@@ -1,8 +1,10 @@
 //! One quantity over many ranks.
 
+use serde::{Deserialize, Serialize};
+
 use crate::query::Aggregate;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Stat {
     pub(crate) sum: f64,
     pub(crate) min: f64,

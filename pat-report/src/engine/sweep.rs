@@ -1,38 +1,39 @@
 //! Goes over the ranks of large jobs: in parallel, for many rows at once, and once for each row.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
+use super::cells::Sources;
+use super::remote::{Outline, Question, Share};
 use super::selection::Tally;
 use super::{Figures, Selection};
-use crate::experiment::{PathId, Rank};
-use crate::query::Threads;
+use crate::crew::{self, PARTS, Shelf, Task};
+use crate::experiment::Rank;
+use crate::query::{Aggregate, Formula};
 
 /// Fewer ranks are not worth a task of their own, nor a place among the [`KnownFigures`].
-const LEAST_RANKS: usize = 256;
-const MOST_TASKS: usize = 64;
+pub(super) const LEAST_RANKS: usize = 256;
 /// The tallies of this many rows stay in a core's cache.
 const ROWS_AT_ONCE: usize = 256;
 
-/// Paths, thread, size bin, whether it is a function, and what the view adds to these.
-type Key = (Arc<[PathId]>, Option<u32>, Option<u8>, bool, Threads, bool);
-
 /// The figures over all ranks of an experiment, which its tables ask for again and again.
 #[derive(Default)]
-pub(crate) struct KnownFigures(Mutex<HashMap<Key, Figures>>);
+pub(crate) struct KnownFigures(Mutex<HashMap<Outline, Figures>>);
 
 impl<'a> Selection<'a> {
     pub(crate) fn figures(&self) -> Figures {
-        if self.ranks.len() <= LEAST_RANKS {
+        if let [rank] = self.ranks[..] {
             let mut tally = Tally::new(self);
-            self.ranks.iter().for_each(|rank| tally.add(rank));
+            tally.add(rank);
             return tally.take();
         }
         Self::prepare([self]);
         let known = self.key().and_then(|key| self.known().get(&key).cloned());
-        known.unwrap_or_else(|| sweep(&self.ranks, &[self]).remove(0))
+        known.unwrap_or_else(|| sweep(&[self]).remove(0))
     }
 
     /// Works out the figures of many rows of one experiment in one pass, for `figures` to find.
@@ -43,69 +44,110 @@ impl<'a> Selection<'a> {
         let is_new = |row: &&Self| row.key().is_some_and(|it| !row.known().contains_key(&it));
         let rows: Vec<_> = rows.into_iter().filter(is_new).collect();
         for rows in rows.chunks(ROWS_AT_ONCE) {
-            let figures = sweep(&rows[0].ranks, rows);
+            let figures = sweep(rows);
             let keys = rows.iter().filter_map(|row| row.key());
             rows[0].known().extend(keys.zip(figures));
         }
     }
 
-    /// One number for each rank, from its own figures.
-    pub(crate) fn by_rank(&self, number: impl Fn(&Figures) -> f64 + Sync) -> Vec<f64> {
-        let ranks = self.ranks.par_iter().with_min_len(LEAST_RANKS);
-        let numbers = ranks.map_init(
-            || Tally::new(self),
-            |tally, rank| {
-                tally.add(rank);
-                number(&tally.take())
-            },
-        );
-        numbers.collect()
+    fn key(&self) -> Option<Outline> {
+        let ranks = self.ranks.len();
+        (ranks > LEAST_RANKS && ranks == self.experiment.ranks.len()).then(|| Outline::of(self))
     }
 
-    fn key(&self) -> Option<Key> {
-        let Self {
-            experiment,
-            view,
-            paths,
-            ranks,
-            thread,
-            size_bin,
-            is_function,
-        } = self;
-        (ranks.len() > LEAST_RANKS && ranks.len() == experiment.ranks.len()).then(|| {
-            (
-                paths.clone(),
-                *thread,
-                *size_bin,
-                *is_function,
-                view.threads,
-                view.subtracts_overhead,
-            )
-        })
-    }
-
-    fn known(&self) -> MutexGuard<'a, HashMap<Key, Figures>> {
+    fn known(&self) -> MutexGuard<'a, HashMap<Outline, Figures>> {
         let known = self.experiment.known_figures.0.lock();
         known.unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// The tasks depend on the ranks alone, so sums round alike on any number of cores.
-fn sweep<'a>(ranks: &[&'a Rank], rows: &[&Selection<'a>]) -> Vec<Figures> {
-    let tasks = ranks.par_chunks(ranks.len().div_ceil(MOST_TASKS).max(LEAST_RANKS));
-    let parts = tasks.map(|ranks| {
-        let mut tallies: Vec<_> = rows.iter().map(|row| Tally::new(row)).collect();
-        // A few ranks at a time stay in the nearest cache, as does one tally.
-        for few in ranks.chunks(16) {
-            for tally in &mut tallies {
-                few.iter().for_each(|rank| tally.add(rank));
-            }
+/// The figures of rows that have the same ranks.
+fn sweep(rows: &[&Selection<'_>]) -> Vec<Figures> {
+    let mut parts = match Share::out(rows) {
+        None => by_part(&rows[0].ranks, rows),
+        Some((here, shares)) => {
+            let tasks = shares.into_iter().map(|(keeper, it)| (keeper, Sweep(it)));
+            let (mut parts, others) = crew::ask_while(tasks.collect(), || by_part(&here, rows));
+            parts.extend(others.into_iter().flatten());
+            parts
         }
-        tallies.iter_mut().map(Tally::take).collect::<Vec<_>>()
-    });
+    };
+    parts.sort_by_key(|(first_rank, _)| *first_rank);
     let mut totals = vec![Figures::default(); rows.len()];
-    for part in parts.collect::<Vec<_>>() {
+    for (_, part) in parts {
         totals.iter_mut().zip(part).for_each(|(a, b)| a.merge(&b));
     }
     totals
+}
+
+/// With the number of each part's first rank.
+fn by_part<'a>(ranks: &[&'a Rank], rows: &[&Selection<'a>]) -> Vec<(u32, Vec<Figures>)> {
+    let mut ranks = Cow::from(ranks);
+    if !ranks.is_sorted_by_key(|rank| rank.home.part) {
+        ranks.to_mut().sort_by_cached_key(|rank| rank.home.part);
+    }
+    let parts = Vec::from_iter(ranks.chunk_by(|a, b| a.home.part == b.home.part));
+    let parts_at_once = if ranks.len() > LEAST_RANKS { 1 } else { PARTS };
+    let parts = parts.into_par_iter().with_min_len(parts_at_once);
+    let tallies = || Vec::from_iter(rows.iter().map(|row| Tally::new(row)));
+    let parts = parts.map_init(tallies, |tallies, ranks| {
+        // A few ranks at a time stay in the nearest cache, as does one tally.
+        for few in ranks.chunks(16) {
+            for tally in &mut *tallies {
+                few.iter().for_each(|rank| tally.add(rank));
+            }
+        }
+        let figures = tallies.iter_mut().map(Tally::take);
+        (ranks[0].number, figures.collect())
+    });
+    parts.collect()
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sweep(Share);
+
+impl Task for Sweep {
+    type Answer = Vec<(u32, Vec<Figures>)>;
+
+    fn run(self, shelf: &mut Shelf) -> impl Serialize {
+        self.0
+            .open(shelf, |rows| by_part(&rows[0].ranks, &Vec::from_iter(rows)))
+    }
+}
+
+/// What a column would show in the row of each rank.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Cell {
+    pub(super) formula: Formula,
+    /// What counts as 100%, and how its ranks are combined.
+    pub(super) base: (Figures, Aggregate),
+    pub(super) if_missing: f64,
+}
+
+impl Question for Cell {
+    type Answer = f64;
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<f64> {
+        let cell = |figures: &Figures| {
+            let sources = Sources {
+                all: figures,
+                own: figures,
+                base: &self.base.0,
+                ranks: self.base.1,
+                imbalance: None,
+                has_mpi_calls: false,
+                share_above: None,
+            };
+            sources.value(self.formula).unwrap_or(self.if_missing)
+        };
+        let ranks = selection.ranks.par_iter().with_min_len(LEAST_RANKS);
+        let cells = ranks.map_init(
+            || Tally::new(selection),
+            |tally, rank| {
+                tally.add(rank);
+                cell(&tally.take())
+            },
+        );
+        cells.collect()
+    }
 }

@@ -1,7 +1,11 @@
 //! How evenly the threads of each rank share some work.
 
-use super::{Imbalance, Selection, Stat};
-use crate::experiment::{Group, Rank};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::sweep::LEAST_RANKS;
+use super::{Imbalance, Question, Selection, Stat};
+use crate::experiment::Rank;
 use crate::query::Quantity;
 
 /// Ranks differ if the imbalances of their threads are this many percentage points apart.
@@ -9,82 +13,58 @@ const LEAST_DIFFERENCE: f64 = 20.0;
 /// No variable makes a team larger than this.
 const MOST_THREADS: usize = 1 << 16;
 
-/// The threads of a rank that are there to work.
-pub(crate) struct Team<'a> {
-    pub(crate) rank: &'a Rank,
-    /// Those with time in the user's code. A library's helper threads have none.
-    workers: Vec<u32>,
-    /// In OpenMP the main thread is one of the team. Elsewhere it may only wait for the others.
-    pub(crate) has_main: bool,
-    requested: usize,
-}
-
-impl<'a> Team<'a> {
-    /// One for each rank of the selection, or none if no rank has threads.
-    pub(crate) fn all(selection: &Selection<'a>) -> Vec<Self> {
-        let teams: Vec<_> = selection
-            .ranks
-            .iter()
-            .map(|rank| Self::of(rank, selection))
-            .collect();
-        let has_threads = teams
-            .iter()
-            .any(|it| it.requested > 1 || !it.workers.is_empty());
-        if has_threads { teams } else { Vec::new() }
+impl<'a> Selection<'a> {
+    /// Whether any of its ranks has, or asked for, several threads that are there to work.
+    pub(crate) fn has_teams(&self) -> bool {
+        let has_team = |rank: &&Rank| rank.brief.has_workers || requested_threads(rank) > 1;
+        self.ranks.iter().any(has_team)
     }
 
-    fn of(rank: &'a Rank, selection: &Selection<'a>) -> Self {
-        let workers = rank.threads[1..].iter().filter(|thread| {
-            let mut nodes = thread.shape.nodes_in(Group::User);
-            nodes.any(|node| thread.nodes().contains(&node) && thread.ticks(node) > 0.0)
-        });
-        let workers: Vec<u32> = workers.map(|thread| thread.number).collect();
-        let paths = &selection.experiment.paths;
-        let has_main = rank.threads[0]
-            .shape
-            .paths()
-            .any(|(path, _)| paths.is_construct(path));
-        let variable = |name| {
-            rank.launch
-                .variable(name)?
-                .split(',')
-                .next()?
-                .trim()
-                .parse()
-                .ok()
-        };
-        // Sites set these for all jobs, so they count only where threads were seen.
-        let requested = match has_main {
-            true => variable("OMP_NUM_THREADS"),
-            false if workers.is_empty() => None,
-            false => variable("RAYON_NUM_THREADS").or_else(|| variable("OMP_NUM_THREADS")),
-        };
-        Self {
-            rank,
-            workers,
-            has_main,
-            requested: requested.unwrap_or(0).min(MOST_THREADS),
-        }
-    }
-
-    /// Each thread's seconds in the selection, with zeros for those that were idle. `None` if they
-    /// are all those of a main thread that may have been waiting.
-    pub(crate) fn times(&self, selection: &Selection<'a>) -> Option<Stat> {
-        let mut one = selection.with_ranks([self.rank]);
+    /// Each thread's seconds on one rank, with zeros for those that were idle. `None` if they are
+    /// all those of a main thread that may have been waiting.
+    fn team_times(&self, rank: &'a Rank) -> Option<Stat> {
+        let mut one = self.with_ranks([rank]);
         let mut time = |thread| {
             one.thread = Some(thread);
             one.figures().of(Quantity::Time).sum
         };
         let main = time(0);
-        let mut times: Stat = self.workers.iter().map(|&it| time(it)).collect();
-        if !self.has_main && times.sum == 0.0 && main > 0.0 {
+        let mut times: Stat = rank.workers().map(|it| time(it.number)).collect();
+        // In OpenMP the main thread is one of the team. Elsewhere it may only wait for the others.
+        let has_main = rank.brief.is_openmp;
+        if !has_main && times.sum == 0.0 && main > 0.0 {
             return None;
         }
-        if self.has_main || main > 0.0 || times.count == 0 {
+        if has_main || main > 0.0 || times.count == 0 {
             times.add(main);
         }
-        (times.count..self.requested).for_each(|_| times.add(0.0));
+        (times.count..requested_threads(rank)).for_each(|_| times.add(0.0));
         Some(times)
+    }
+}
+
+fn requested_threads(rank: &Rank) -> usize {
+    let variable = |name| rank.launch.first_number(name);
+    // Sites set these for all jobs, so they count only where threads were seen.
+    let requested = match rank.brief.is_openmp {
+        true => variable("OMP_NUM_THREADS"),
+        false if !rank.brief.has_workers => None,
+        false => variable("RAYON_NUM_THREADS").or_else(|| variable("OMP_NUM_THREADS")),
+    };
+    requested
+        .map_or(0, |count| count as usize)
+        .min(MOST_THREADS)
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TeamTimes;
+
+impl Question for TeamTimes {
+    type Answer = Option<Stat>;
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<Self::Answer> {
+        let ranks = selection.ranks.par_iter().with_min_len(LEAST_RANKS);
+        ranks.map(|rank| selection.team_times(rank)).collect()
     }
 }
 
@@ -92,11 +72,13 @@ impl<'a> Team<'a> {
 pub(crate) struct Sharing(pub(crate) Vec<(u32, Stat)>);
 
 impl Sharing {
-    pub(crate) fn new<'a>(teams: &[Team<'a>], selection: &Selection<'a>) -> Self {
-        let times = teams
-            .iter()
-            .filter_map(|it| Some((it.rank.number, it.times(selection)?)));
-        Self(times.collect())
+    pub(crate) fn of(selection: &Selection<'_>) -> Self {
+        let times = selection.ranks.iter().zip(selection.ask(TeamTimes));
+        Self(
+            times
+                .filter_map(|(rank, it)| Some((rank.number, it?)))
+                .collect(),
+        )
     }
 
     /// One figure of each rank's threads.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod counters;
+mod detail;
 mod packed;
 mod paths;
 mod rank;
@@ -17,20 +18,22 @@ use itertools::Itertools;
 
 pub(crate) use calls::CallKind;
 pub(crate) use counters::CounterSet;
+pub(crate) use detail::{Brief, Detail, Fetch, Home, fetch};
 pub(crate) use packed::Packer;
-pub use paths::Group;
-pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Source};
-pub use rank::Rank;
+pub(crate) use paths::Group;
+pub(crate) use paths::{CallPaths, OUTSIDE_REGIONS, PathId, Sighted, Source};
+pub(crate) use rank::Rank;
 pub(crate) use rank::{Launch, MpiUse, Whereabouts};
 pub(crate) use samples::{Grafted, Recorded, SampledCode, is_same_function};
 pub(crate) use shape::Shape;
 pub(crate) use symbols::{Symbols, readable};
 pub(crate) use thread::{Sums, Thread};
 
+use crate::crew::Claim;
 use crate::engine::KnownFigures;
 
-/// One run of a program.
-pub struct Experiment {
+/// One run of a program. A keeper has one too, with its own ranks alone.
+pub(crate) struct Experiment {
     /// The INPUT that it was read from.
     pub source: PathBuf,
     /// The key that its processes share.
@@ -50,11 +53,36 @@ pub struct Experiment {
     pub(crate) paths: CallPaths,
     pub(crate) counter_sets: Vec<CounterSet>,
     pub(crate) known_figures: KnownFigures,
+    /// Where the keepers have their ranks.
+    pub(crate) claim: Claim,
 }
 
 impl Experiment {
+    /// Only the ranks and their paths are filled in.
+    pub(crate) fn new(mut ranks: Vec<Rank>, paths: CallPaths, claim: Claim) -> Self {
+        Self {
+            source: PathBuf::new(),
+            run_key: String::new(),
+            size: 0,
+            counter_sets: CounterSet::of(&mut ranks),
+            ranks,
+            complete: false,
+            notes: Vec::new(),
+            executable: None,
+            window: None,
+            paths,
+            known_figures: KnownFigures::default(),
+            claim,
+        }
+    }
+
+    /// The rank with this number, which must be there.
+    pub(crate) fn rank(&self, number: u32) -> &Rank {
+        &self.ranks[self.ranks.partition_point(|rank| rank.number < number)]
+    }
+
     /// The executable's file name.
-    pub fn program(&self) -> &str {
+    pub(crate) fn program(&self) -> &str {
         &self.launch().program
     }
 
@@ -64,17 +92,17 @@ impl Experiment {
     }
 
     /// Whether every rank of the run left figures.
-    pub fn has_all_ranks(&self) -> bool {
+    pub(crate) fn has_all_ranks(&self) -> bool {
         self.ranks.len() == self.size as usize
     }
 
     /// The ranks of each host, by its lowest rank.
-    pub fn nodes(&self) -> Vec<Vec<&Rank>> {
+    pub(crate) fn nodes(&self) -> Vec<Vec<&Rank>> {
         by_host(&self.ranks)
     }
 
     /// The mean over the ranks of their run times, in seconds.
-    pub fn mean_run_time(&self) -> f64 {
+    pub(crate) fn mean_run_time(&self) -> f64 {
         self.ranks.iter().map(Rank::run_time).sum::<f64>() / self.ranks.len() as f64
     }
 
@@ -109,7 +137,7 @@ impl Experiment {
     }
 
     /// Why messages cannot be shown, and what records them; `None` if any rank counted them.
-    pub fn why_no_messages(&self) -> Option<&'static str> {
+    pub(crate) fn why_no_messages(&self) -> Option<&'static str> {
         if self.ranks.iter().all(|rank| rank.mpi.is_none()) {
             Some(NO_MPI)
         } else if self

@@ -3,8 +3,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use crate::crew::wire::shared;
+
 /// Where one number of a list lies, and which values fit there.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Field {
     least: u64,
     offset: u32,
@@ -80,7 +84,9 @@ impl Packer {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Packed {
+    #[serde(with = "shared")]
     fields: Arc<[Field]>,
     bytes: Box<[u8]>,
 }

@@ -1,11 +1,16 @@
 //! The union of all threads' call trees.
 
 mod constructs;
+mod sighted;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use pat_format::records::{Address, Module, Node, NodeKind};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use sighted::Sighted;
 
 use super::symbols::{Code, Place, Symbols};
 use super::{CallKind, SampledCode, Shape};
@@ -17,8 +22,8 @@ const MAX_DEPTH: u32 = 200;
 pub(crate) const OUTSIDE_REGIONS: &str = "(outside regions)";
 
 /// A kind of function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Group {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Group {
     /// The user's regions, and the time outside them.
     User,
     /// MPI calls.
@@ -67,7 +72,7 @@ impl Group {
 }
 
 /// A call path's number. A path's is higher than its parent's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct PathId(u32);
 
 impl PathId {
@@ -86,7 +91,7 @@ impl PathId {
 }
 
 /// A line of source code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub(crate) file: String,
     pub(crate) line: u32,
@@ -101,7 +106,7 @@ impl Source {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct CallPath {
     parent: PathId,
     depth: u32,
@@ -111,27 +116,29 @@ struct CallPath {
     annotation: Option<Source>,
     function: Option<usize>,
     call_site: Option<usize>,
-    /// What follows the place in the name of an OpenMP construct.
-    construct: Option<&'static str>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct CallPaths {
     paths: Vec<CallPath>,
     /// A tree may hold equal nodes, such as two instances of a generic; each gets its own path.
     ids: HashMap<CallPath, Vec<PathId>>,
     code: Vec<Code>,
     code_numbers: HashMap<Code, usize>,
+    #[serde(skip)]
     places: OnceLock<Vec<Place>>,
+    #[serde(skip)]
     construct_names: OnceLock<HashMap<PathId, String>>,
     /// The functions that some rank stopped tracing.
     dropped: BTreeSet<usize>,
+    #[serde(skip)]
     symbols: Symbols,
     pub(crate) sampled: SampledCode,
 }
 
 impl CallPaths {
-    pub(crate) fn new(symbols: Symbols, sampled: SampledCode) -> Self {
+    /// `sighted` must cover all trees that will be added.
+    pub(crate) fn new(symbols: Symbols, sighted: Vec<Sighted>) -> Self {
         let fixed = |group, name: &str| CallPath {
             parent: PathId::ROOT,
             depth: 0,
@@ -141,25 +148,41 @@ impl CallPaths {
             annotation: None,
             function: None,
             call_site: None,
-            construct: None,
         };
-        Self {
+        let sampled = sighted.iter().flat_map(|it| &it.sampled);
+        let mut paths = Self {
+            sampled: SampledCode::new(sampled.unique().cloned().collect(), &symbols),
             paths: vec![
                 fixed(Group::User, OUTSIDE_REGIONS),
                 fixed(Group::Overhead, "(measurement)"),
             ],
             symbols,
-            sampled,
+            ..Self::default()
+        };
+        for function in sighted.into_iter().flat_map(|it| it.dropped) {
+            let number = paths.number_of(function);
+            paths.dropped.insert(number);
+        }
+        paths
+    }
+
+    /// For a keeper, which looks up no symbols.
+    pub(crate) fn copy(&self) -> Self {
+        Self {
+            paths: self.paths.clone(),
+            ids: self.ids.clone(),
+            code: self.code.clone(),
+            code_numbers: self.code_numbers.clone(),
+            dropped: self.dropped.clone(),
+            sampled: self.sampled.clone(),
             ..Self::default()
         }
     }
 
-    /// Learns which functions a tree stopped tracing. All trees must pass here before any is added.
-    pub(crate) fn find_dropped(&mut self, nodes: &[Node<'_>], modules: &[Module]) {
-        for node in nodes.iter().filter(|node| node.kind == NodeKind::DROPPED) {
-            let function = self.number(node.function, modules, Code::function);
-            self.dropped.extend(function);
-        }
+    /// Takes over what a keeper has added to a copy.
+    pub(crate) fn replace_with(&mut self, grown: Self) {
+        let symbols = std::mem::take(&mut self.symbols);
+        *self = Self { symbols, ..grown };
     }
 
     /// The names of the functions whose figures are part of their callers'.
@@ -194,8 +217,7 @@ impl CallPaths {
             ids.push(twins[*twin]);
             *twin += 1;
         }
-        let groups = ids.iter().map(|&id| self.group(id)).collect();
-        Arc::new(Shape::new(nodes, &ids, groups))
+        Arc::new(Shape::new(nodes, &ids, self))
     }
 
     fn describe(&mut self, node: &Node<'_>, parent: PathId, modules: &[Module]) -> CallPath {
@@ -224,7 +246,6 @@ impl CallPaths {
             annotation: (!source.file.is_empty()).then_some(source),
             function: self.number(node.function, modules, Code::function),
             call_site: self.number(node.call_site, modules, Code::call),
-            construct: constructs::suffix(node.kind),
         }
     }
 
@@ -236,10 +257,14 @@ impl CallPaths {
     ) -> Option<usize> {
         let address = address?;
         let code = code(modules.get(address.module as usize)?, address.offset);
-        Some(*self.code_numbers.entry(code).or_insert_with_key(|code| {
+        Some(self.number_of(code))
+    }
+
+    fn number_of(&mut self, code: Code) -> usize {
+        *self.code_numbers.entry(code).or_insert_with_key(|code| {
             self.code.push(code.clone());
             self.code.len() - 1
-        }))
+        })
     }
 
     fn get(&self, id: PathId) -> &CallPath {
@@ -261,7 +286,7 @@ impl CallPaths {
     pub(crate) fn name(&self, id: PathId) -> &str {
         let path = self.get(id);
         match path.function {
-            _ if path.construct.is_some() => self.construct_name(id),
+            _ if self.is_construct(id) => self.construct_name(id),
             Some(code) if path.name.is_empty() => &self.place(code).function,
             _ => &path.name,
         }

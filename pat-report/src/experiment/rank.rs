@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use pat_format::counters::{CounterSetup, SocketCounts};
 use pat_format::records::{Cause, Node, Overhead, Partner, Traffic, Usage};
+use serde::{Deserialize, Serialize};
 
-use super::{Group, Thread};
+use super::{Brief, Group, Home, Thread};
+use crate::crew::wire::{maybe_shared, shared};
 
 /// How a process was started. Ranks that agree share one.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub(crate) program: String,
     pub(crate) command: Vec<String>,
@@ -20,9 +22,12 @@ pub(crate) struct Launch {
 impl Launch {
     /// The threads that `OMP_NUM_THREADS` asks for.
     pub(crate) fn threads(&self) -> u32 {
-        let list = self.variable("OMP_NUM_THREADS");
-        let first = list.and_then(|list| list.split(',').next()?.trim().parse().ok());
-        first.unwrap_or(1).max(1)
+        self.first_number("OMP_NUM_THREADS").unwrap_or(1).max(1)
+    }
+
+    /// Of a variable that may hold one for each level of nesting.
+    pub(crate) fn first_number(&self, name: &str) -> Option<u32> {
+        self.variable(name)?.split(',').next()?.trim().parse().ok()
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
@@ -33,7 +38,9 @@ impl Launch {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct MpiUse {
+    #[serde(with = "shared")]
     pub(crate) library: Arc<str>,
     pub(crate) sync: bool,
     /// Seconds from `MPI_Init` to `MPI_Finalize`, or to the snapshot.
@@ -42,6 +49,7 @@ pub(crate) struct MpiUse {
 }
 
 /// Where a thread was when a process that did not exit was last seen.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Whereabouts {
     /// Its place among the rank's threads.
     pub(crate) thread: usize,
@@ -53,22 +61,28 @@ pub(crate) struct Whereabouts {
 }
 
 /// One process of a run.
-pub struct Rank {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rank {
     /// The world rank.
     pub number: u32,
     /// The node's host name.
+    #[serde(with = "shared")]
     pub host: Arc<str>,
     /// The CPUs that it may run on; empty if unknown.
+    #[serde(with = "shared")]
     pub allowed_cpus: Arc<[u32]>,
+    #[serde(with = "shared")]
     pub(crate) launch: Arc<Launch>,
     pub(crate) start_unix_nanos: Option<u64>,
     pub(crate) cause: Option<Cause>,
     /// Empty if it exited. Workers that were outside all regions are left out.
     pub(crate) whereabouts: Box<[Whereabouts]>,
     pub(crate) usage: Usage,
+    #[serde(with = "shared")]
     pub(crate) clock_source: Arc<str>,
     pub(crate) seconds_per_tick: f64,
     pub(crate) mpi: Option<MpiUse>,
+    #[serde(with = "maybe_shared")]
     pub(crate) counters: Option<Arc<CounterSetup>>,
     /// Its place among the experiment's counter sets.
     pub(crate) counter_set: Option<usize>,
@@ -77,56 +91,42 @@ pub struct Rank {
     /// `None` if I/O was not recorded.
     pub(crate) files: Option<Box<[pat_format::files::File<'static>]>>,
     pub(crate) overhead: Option<Overhead>,
+    #[serde(with = "maybe_shared")]
     pub(crate) sampling: Option<Arc<pat_format::samples::Sampling>>,
-    /// Its events, if it kept a full trace.
-    pub(crate) recording: Option<Box<crate::trace::Recording>>,
+    #[serde(with = "shared")]
     pub(crate) notes: Arc<[String]>,
-    /// By number, so the main thread comes first.
-    pub(crate) threads: Box<[Thread]>,
+    pub(crate) brief: Brief,
+    pub(crate) home: Home,
     /// By receiver, summed over the threads; `None` if messages were not counted.
     pub(crate) partners: Option<Box<[Partner]>>,
 }
 
 impl Rank {
     /// Seconds from the start of recording to its end.
-    pub fn run_time(&self) -> f64 {
-        self.threads[0].total_ticks() * self.seconds_per_tick
+    pub(crate) fn run_time(&self) -> f64 {
+        self.brief.run_time
     }
 
     /// The main thread's seconds in a group, without the recorder's overhead.
-    pub fn time_in(&self, group: Group) -> f64 {
-        let main = &self.threads[0];
+    pub(crate) fn time_in(&self, group: Group) -> f64 {
+        let main = &self.threads()[0];
         let nodes = main.shape.nodes_in(group);
         let ticks = nodes.map(|node| main.ticks(node) - main.overhead_ticks(node, self));
         ticks.sum::<f64>() * self.seconds_per_tick
     }
 
-    /// The main thread's seconds in MPI calls and in the waits before them.
-    pub fn mpi_time(&self) -> f64 {
-        self.time_in(Group::Mpi) + self.time_in(Group::MpiSync)
+    /// The other threads that have time in the user's code. A library's helper threads have none.
+    pub(crate) fn workers(&self) -> impl Iterator<Item = &Thread> {
+        self.threads()[1..].iter().filter(|thread| {
+            let mut nodes = thread.shape.nodes_in(Group::User);
+            nodes.any(|node| thread.nodes().contains(&node) && thread.ticks(node) > 0.0)
+        })
     }
 
     /// The seconds that the recorder adds to a call.
     pub(crate) fn overhead_per_call(&self) -> Option<f64> {
         let Overhead { inside, outside } = self.overhead.as_ref()?;
         Some((inside.ticks + outside.ticks) * self.seconds_per_tick)
-    }
-
-    /// The seconds that the recorder added to the main thread.
-    pub(crate) fn overhead_time(&self) -> f64 {
-        self.overhead_of(&self.threads[0])
-    }
-
-    /// The most seconds that the recorder added to one thread.
-    pub(crate) fn greatest_overhead(&self) -> f64 {
-        self.threads
-            .iter()
-            .map(|thread| self.overhead_of(thread))
-            .fold(0.0, f64::max)
-    }
-
-    pub(crate) fn overhead_of(&self, thread: &Thread) -> f64 {
-        thread.total(self).overhead * self.seconds_per_tick
     }
 
     /// `None` unless samples were taken on CPU time.
@@ -137,25 +137,25 @@ impl Rank {
 
     /// Gives the thread at this place the samples of each node, and the times that follow from them.
     pub(crate) fn add_samples(&mut self, thread: usize, nodes: &[Node<'_>], samples: &[u64]) {
-        self.threads[thread].add_samples(samples);
-        let overhead = self.threads[thread].overhead_ticks(0, self);
+        self.detail_mut().threads[thread].add_samples(samples);
+        let overhead = self.threads()[thread].overhead_ticks(0, self);
         let each = self.ticks_per_sample().unwrap_or(0.0);
-        self.threads[thread].estimate_times(nodes, each, overhead);
+        self.detail_mut().threads[thread].estimate_times(nodes, each, overhead);
     }
 
     /// Whether its messages were counted.
-    pub fn counts_messages(&self) -> bool {
+    pub(crate) fn counts_messages(&self) -> bool {
         self.partners.is_some()
     }
 
     /// What it sent point to point, by receiver; `None` if messages were not counted.
-    pub fn sent(&self) -> Option<impl Iterator<Item = &Partner>> {
+    pub(crate) fn sent(&self) -> Option<impl Iterator<Item = &Partner>> {
         let partners = self.partners.as_ref()?.iter();
         Some(partners.filter(|partner| partner.traffic == Traffic::POINT_TO_POINT))
     }
 
     /// All its entries by partner, of any kind of traffic; `None` if messages were not counted.
-    pub fn partners(&self) -> Option<&[Partner]> {
+    pub(crate) fn partners(&self) -> Option<&[Partner]> {
         self.partners.as_deref()
     }
 
@@ -171,29 +171,5 @@ impl Rank {
     pub(crate) fn one_sided(&self) -> impl Iterator<Item = &Partner> {
         let partners = self.partners.iter().flatten();
         partners.filter(|partner| [Traffic::PUT, Traffic::GET].contains(&partner.traffic))
-    }
-
-    /// The bytes of its own buffers in collectives; `None` if messages were not counted.
-    pub fn collective_bytes(&self) -> Option<f64> {
-        let messages = self.threads.iter().flat_map(Thread::messages);
-        let collective = messages.filter(|sent| sent.traffic == Traffic::COLLECTIVE);
-        self.counts_messages()
-            .then(|| collective.map(|sent| sent.bytes as f64).sum())
-    }
-
-    /// Whether threads used much CPU time outside the regions that they recorded, if any.
-    pub(crate) fn has_unrecorded_work(&self) -> bool {
-        let (Some(all), Some(main)) = (self.usage.process_cpu_nanos, self.usage.main_cpu_nanos)
-        else {
-            return false;
-        };
-        let workers = self.threads[1..]
-            .iter()
-            .map(Thread::total_ticks)
-            .sum::<f64>()
-            * self.seconds_per_tick;
-        let recorded = main as f64 * 1e-9 + workers;
-        // Progress threads and the snapshot thread use a little in every process.
-        all as f64 * 1e-9 - recorded > (recorded / 5.0).max(0.02)
     }
 }

@@ -6,6 +6,7 @@ use std::iter::successors;
 use itertools::Itertools;
 use pat_format::records::{Address, Module, Node, NodeKind};
 use pat_format::samples::StackFrame;
+use serde::{Deserialize, Serialize};
 
 use super::symbols::{Code, Frame, Lookup, Symbols};
 use super::{Group, Source};
@@ -19,7 +20,7 @@ pub(crate) struct Recorded<'a> {
 }
 
 /// The functions and lines of all sampled instructions of a run.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SampledCode {
     lookups: HashMap<Code, Lookup>,
     /// The samples in each compiled function of the programs themselves, with what it inlined.
@@ -29,19 +30,29 @@ pub(crate) struct SampledCode {
 }
 
 /// A tree with a node for each sampled line, after those that were recorded.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Grafted {
     pub(crate) nodes: Vec<Node<'static>>,
     /// By node.
     pub(crate) samples: Vec<u64>,
     /// For each stack frame that has samples, the node that got them.
     pub(crate) node_of_frame: Vec<u32>,
+    #[serde(skip)]
     children: HashMap<(u32, NodeKind, String, Option<Source>), u32>,
 }
 
 impl Recorded<'_> {
-    fn code(&self, address: Option<Address>) -> Option<Code> {
+    pub(super) fn code(&self, address: Option<Address>) -> Option<Code> {
         let Address { module, offset } = address?;
         Some(Code::function(self.modules.get(module as usize)?, offset))
+    }
+
+    /// All that must be looked up to graft its samples.
+    pub(super) fn sampled_code(&self) -> impl Iterator<Item = Code> {
+        let regions = self.nodes.iter().take_while(|_| !self.stacks.is_empty());
+        let addresses = self.stacks.iter().map(|frame| frame.address);
+        let addresses = addresses.chain(regions.map(|node| node.function));
+        addresses.unique().filter_map(|address| self.code(address))
     }
 
     /// Outermost first.
@@ -57,20 +68,7 @@ impl Recorded<'_> {
 }
 
 impl SampledCode {
-    pub(crate) fn new<'a>(threads: impl Iterator<Item = Recorded<'a>>, symbols: &Symbols) -> Self {
-        let sampled = threads.filter(|thread| !thread.stacks.is_empty());
-        let code = sampled.flat_map(|thread| {
-            let functions = thread.nodes.iter().map(|node| node.function);
-            let addresses = thread
-                .stacks
-                .iter()
-                .map(|frame| frame.address)
-                .chain(functions);
-            addresses
-                .unique()
-                .filter_map(move |address| thread.code(address))
-        });
-        let code = code.unique().collect_vec();
+    pub(super) fn new(code: Vec<Code>, symbols: &Symbols) -> Self {
         let lookups = if code.is_empty() {
             Vec::new()
         } else {

@@ -1,11 +1,12 @@
 //! Ties a thread's nodes to the experiment's call paths.
 
 use pat_format::records::Node;
+use serde::{Deserialize, Serialize};
 
-use super::{Group, PathId};
+use super::{CallPaths, Group, PathId};
 
 /// How a thread's nodes hang together, and which paths they are. Equal trees share one.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Shape {
     parents: Vec<u32>,
     children: Vec<Vec<u32>>,
@@ -13,10 +14,11 @@ pub(crate) struct Shape {
     is_folded: Vec<bool>,
     /// Sorted. A folded node has the path of its caller.
     by_path: Vec<(PathId, u32)>,
+    pub(super) has_constructs: bool,
 }
 
 impl Shape {
-    pub(super) fn new(nodes: &[Node<'_>], ids: &[PathId], groups: Vec<Group>) -> Self {
+    pub(super) fn new(nodes: &[Node<'_>], ids: &[PathId], paths: &CallPaths) -> Self {
         let mut children = vec![Vec::new(); nodes.len()];
         for (number, node) in (0..).zip(nodes).skip(1) {
             children[node.parent as usize].push(number);
@@ -24,7 +26,7 @@ impl Shape {
         let mut by_path: Vec<_> = ids.iter().copied().zip(0..).collect();
         by_path.sort_unstable();
         let mut by_group: Vec<(Group, Vec<u32>)> = Vec::new();
-        for (node, group) in (0..).zip(groups) {
+        for (node, group) in (0..).zip(ids.iter().map(|&id| paths.group(id))) {
             match by_group.iter_mut().find(|it| it.0 == group) {
                 Some((_, nodes)) => nodes.push(node),
                 None => by_group.push((group, vec![node])),
@@ -41,6 +43,7 @@ impl Shape {
                 .map(|(node, &id)| id == ids[node.parent as usize])
                 .collect(),
             by_path,
+            has_constructs: ids.iter().any(|&id| paths.is_construct(id)),
         }
     }
 

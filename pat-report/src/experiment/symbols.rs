@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use pat_format::records::Module;
+use serde::{Deserialize, Serialize};
 
 use super::Source;
 use file::SymbolFile;
@@ -17,8 +18,9 @@ pub(crate) use names::readable;
 use saved::Saved;
 
 /// An instruction of a module.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Code {
+    #[serde(with = "crate::crew::wire::path")]
     file: PathBuf,
     build_id: Vec<u8>,
     pub(super) offset: u64,
@@ -48,14 +50,14 @@ pub(super) struct Place {
 }
 
 /// A function, which may have been inlined, and a line of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Frame {
     pub(super) function: String,
     pub(super) source: Option<Source>,
 }
 
 /// What is known of an instruction.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Lookup {
     /// Innermost first; the last is the function that the others were inlined into.
     pub(super) frames: Vec<Frame>,

@@ -3,9 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use pat_format::records::{CallSize, Cost, Messages, Node, NodeKind, Overhead, Traffic, Work};
+use serde::{Deserialize, Serialize};
 
 use super::packed::{Packed, Packer};
 use super::{PathId, Rank, Shape};
+use crate::crew::wire::shared;
 
 /// The numbers in an entry of messages: node, traffic and size bin, count, and bytes.
 const MESSAGE_WORDS: usize = 4;
@@ -20,7 +22,7 @@ pub(crate) struct Sums {
     pub(crate) samples: f64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sampled {
     samples: u64,
     /// The ticks that a sampled function is estimated to have; the root gives them up.
@@ -28,8 +30,10 @@ struct Sampled {
 }
 
 /// Nodes are numbered as in the trace file; 0 is the root.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Thread {
     pub(crate) number: u32,
+    #[serde(with = "shared")]
     pub(crate) shape: Arc<Shape>,
     /// Each node's ticks and calls; then each node's counter words; then the messages, by node.
     packed: Packed,
@@ -38,13 +42,19 @@ pub(crate) struct Thread {
     words: u32,
     message_count: u32,
     total_ticks: f64,
+    #[serde(skip)]
     total: OnceLock<Sums>,
-    /// Empty if there are no samples. Otherwise it has the sampled nodes too, after the others.
-    sampled: Box<[Sampled]>,
-    /// Empty if there are none.
-    resumptions: Box<[u64]>,
-    pub(crate) work: Box<[Work]>,
-    pub(crate) call_sizes: Box<[CallSize]>,
+    rare: Option<Box<Rare>>,
+}
+
+/// What many threads have none of. Each list is empty then.
+#[derive(Default, Serialize, Deserialize)]
+struct Rare {
+    /// It has the sampled nodes too, after the others.
+    sampled: Vec<Sampled>,
+    resumptions: Vec<u64>,
+    work: Vec<Work>,
+    call_sizes: Vec<CallSize>,
 }
 
 impl Thread {
@@ -68,6 +78,7 @@ impl Thread {
             [it.node.into(), kind.into(), it.messages, it.bytes]
         }));
         let counted = figures.clone().skip(usize::from(number > 0));
+        let has_rare = resumed || !read.work.is_empty() || !read.call_sizes.is_empty();
         Self {
             number,
             shape,
@@ -77,14 +88,41 @@ impl Thread {
             message_count: read.messages.len() as u32,
             total_ticks: counted.map(|it| it.ticks as f64).sum(),
             total: OnceLock::new(),
-            resumptions: figures
-                .filter(|_| resumed)
-                .map(|it| it.resumptions)
-                .collect(),
-            sampled: Box::default(),
-            work: read.work.into(),
-            call_sizes: read.call_sizes.into(),
+            rare: has_rare.then(|| {
+                Box::new(Rare {
+                    sampled: Vec::new(),
+                    resumptions: figures
+                        .filter(|_| resumed)
+                        .map(|it| it.resumptions)
+                        .collect(),
+                    work: read.work,
+                    call_sizes: read.call_sizes,
+                })
+            }),
         }
+    }
+
+    fn rare<T>(&self, list: impl Fn(&Rare) -> &Vec<T>) -> &[T] {
+        self.rare.as_ref().map_or(&[], |rare| list(rare))
+    }
+
+    pub(crate) fn work(&self) -> &[Work] {
+        self.rare(|it| &it.work)
+    }
+
+    pub(crate) fn call_sizes(&self) -> &[CallSize] {
+        self.rare(|it| &it.call_sizes)
+    }
+
+    fn sampled(&self) -> &[Sampled] {
+        self.rare(|it| &it.sampled)
+    }
+
+    fn resumptions(&self, node: usize) -> u64 {
+        self.rare(|it| &it.resumptions)
+            .get(node)
+            .copied()
+            .unwrap_or(0)
     }
 
     /// Each record that is about one of its regions or calls, with the path of that `node`.
@@ -104,7 +142,7 @@ impl Thread {
 
     /// Whether the node is a future that was polled more than once.
     pub(crate) fn was_resumed(&self, node: usize) -> bool {
-        self.resumptions.get(node).is_some_and(|&count| count > 0)
+        self.resumptions(node) > 0
     }
 
     /// Takes on the samples of each node, and so the sampled nodes. They have no time yet.
@@ -113,7 +151,7 @@ impl Thread {
             samples,
             moved_ticks: 0.0,
         });
-        self.sampled = nodes.collect();
+        self.rare.get_or_insert_default().sampled = nodes.collect();
     }
 
     /// Moves time from the root to its sampled functions, but leaves it the recorder's `overhead`.
@@ -128,16 +166,17 @@ impl Thread {
         let each = ticks_per_sample.min((self.ticks(0) - overhead) / samples);
         for node in timed {
             let ticks = (self.samples(node) * each).floor().min(self.ticks(0));
-            self.sampled[node].moved_ticks = ticks;
-            self.sampled[0].moved_ticks -= ticks;
+            let sampled = &mut self.rare.get_or_insert_default().sampled;
+            sampled[node].moved_ticks = ticks;
+            sampled[0].moved_ticks -= ticks;
         }
         if self.number > 0 {
-            self.total_ticks -= self.sampled[0].moved_ticks;
+            self.total_ticks -= self.sampled()[0].moved_ticks;
         }
     }
 
     pub(crate) fn samples(&self, node: usize) -> f64 {
-        self.sampled.get(node).map_or(0.0, |it| it.samples as f64)
+        self.sampled().get(node).map_or(0.0, |it| it.samples as f64)
     }
 
     /// The number at `place`, which is one of the node's; a sampled node has none.
@@ -154,7 +193,7 @@ impl Thread {
     }
 
     pub(crate) fn ticks(&self, node: usize) -> f64 {
-        self.measured_ticks(node) + self.sampled.get(node).map_or(0.0, |it| it.moved_ticks)
+        self.measured_ticks(node) + self.sampled().get(node).map_or(0.0, |it| it.moved_ticks)
     }
 
     pub(crate) fn total_ticks(&self) -> f64 {
@@ -186,7 +225,7 @@ impl Thread {
 
     /// The nodes that count. A worker's root does not: it may as well be asleep outside regions.
     pub(crate) fn nodes(&self) -> std::ops::Range<usize> {
-        usize::from(self.number > 0)..self.sampled.len().max(self.node_count as usize)
+        usize::from(self.number > 0)..self.sampled().len().max(self.node_count as usize)
     }
 
     pub(crate) fn calls(&self, node: usize) -> f64 {
@@ -195,11 +234,6 @@ impl Thread {
         } else {
             self.recorded(node, 2 * node + 1) as f64
         }
-    }
-
-    /// Sorted by node.
-    pub(crate) fn messages(&self) -> impl Iterator<Item = Messages> {
-        (0..self.message_count as usize).map(|entry| self.message(entry))
     }
 
     pub(crate) fn messages_of(&self, nodes: &[usize]) -> impl Iterator<Item = Messages> {
@@ -277,11 +311,7 @@ impl Thread {
         } else {
             self.recorded(node, 2 * node + 1)
         };
-        calls as f64
-            + self
-                .resumptions
-                .get(node)
-                .map_or(0.0, |&count| count as f64)
+        calls as f64 + self.resumptions(node) as f64
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod build;
 mod headers;
-mod options_file;
+pub(crate) mod options_file;
 mod program;
 mod report;
 mod run;

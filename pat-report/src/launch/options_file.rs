@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use crate::experiment::Experiment;
-use crate::rank_order::read_text;
 use crate::render::printable;
+use crate::text_file;
 
 const FILE: &str = "build-options.apa";
 /// Of the samples in the program's own functions.
@@ -66,13 +66,13 @@ fn quoted(word: &str) -> Option<String> {
 }
 
 /// The arguments that a file holds, quoted as in a shell.
-pub(super) fn read(file: &Path) -> Result<Vec<String>> {
+pub(crate) fn read(file: &Path) -> Result<Vec<String>> {
     let file = if file.is_dir() {
         file.join(FILE)
     } else {
         file.into()
     };
-    let text = read_text(&file, |text| Ok(text.to_owned()))?;
+    let text = text_file::read(&file, |text| Ok(text.to_owned()))?;
     let lines = text.lines().zip(1..).map(|(line, number)| {
         shlex::split(line)
             .with_context(|| format!("{}, line {number}: a quote is not closed", file.display()))

@@ -26,7 +26,8 @@ pub(super) fn when_written(ranks: usize, run: &Path) -> Result<Infallible> {
             (seen, last_news) = (now, Instant::now());
         }
     }
-    let error = Command::new(super::sibling("pat_report")?).arg(run).exec();
+    let mut report = Command::new(super::sibling("pat_report")?);
+    let error = report.env(crate::crew::ALONE, "1").arg(run).exec();
     Err(error).context("cannot run pat_report")
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::program::Program;
-use crate::rank_order::read_text;
+use crate::text_file;
 use crate::usage;
 
 #[derive(Args)]
@@ -90,7 +90,7 @@ impl Tracing {
     fn function_names(&self) -> Result<Vec<String>> {
         let mut lists = self.functions.clone();
         for file in &self.function_files {
-            let text = read_text(file, |text| Ok(text.to_owned()))?;
+            let text = text_file::read(file, |text| Ok(text.to_owned()))?;
             let lines = text.lines().filter_map(|line| line.split('#').next());
             lists.extend(lines.map(String::from));
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -9,25 +10,51 @@ use pat_format::counters::CounterSetup;
 use pat_format::records::{self, Figures, Module, Node, NodeKind, Partner};
 use pat_format::samples::{Sampling, StackFrame};
 use pat_format::{ProcessId, Reader, Snapshot, slot};
+use serde::{Deserialize, Serialize};
 
-use crate::experiment::{Launch, MpiUse, Packer, Rank, Shape, Thread, Whereabouts};
+use crate::experiment::{
+    Detail, Home, Launch, MpiUse, Packer, Rank, Recorded, Shape, Thread, Whereabouts,
+};
 use crate::trace::{Recording, TracedThread};
 
-/// One snapshot of one process.
+/// Where a snapshot lies: the number of its file, and the part that the file is in.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub(super) file: usize,
+    pub(super) part: u8,
+}
+
+/// As [`records::Rank`], with one key for all ranks.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Place {
+    #[serde(with = "crate::crew::wire::shared")]
+    pub(super) run_key: Arc<str>,
+    pub(super) rank: u32,
+    pub(super) size: u32,
+    from_mpi: bool,
+}
+
+/// One snapshot of one process. What is skipped stays with the member that read it.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Candidate {
     pub(super) id: ProcessId,
     sequence: u32,
-    pub(super) place: Option<records::Rank>,
+    pub(super) place: Option<Place>,
     pub(super) pid: u32,
     pub(super) file: usize,
     pub(super) whole: bool,
     pub(super) file_is_damaged: bool,
+    pub(super) has_regions: bool,
+    pub(super) has_samples: bool,
     /// Without threads if the clock or the main thread's figures are lost.
     pub(super) rank: Rank,
     /// The tree of each of the rank's threads.
+    #[serde(skip)]
     pub(super) trees: Box<[Arc<[Node<'static>]>]>,
     /// The sampled stacks of each; empty if there are none at all.
+    #[serde(skip)]
     pub(super) stacks: Box<[Vec<StackFrame>]>,
+    #[serde(with = "crate::crew::wire::shared")]
     pub(super) modules: Arc<[Module]>,
 }
 
@@ -42,15 +69,15 @@ impl Candidate {
     }
 
     pub(super) fn has_times(&self) -> bool {
-        !self.rank.threads.is_empty()
+        self.rank.brief.threads > 0
     }
 
-    pub(super) fn has_regions(&self) -> bool {
-        self.trees.iter().any(|tree| tree.len() > 1)
-    }
-
-    pub(super) fn has_samples(&self) -> bool {
-        !self.stacks.is_empty()
+    pub(super) fn recorded(&self, thread: usize) -> Recorded<'_> {
+        Recorded {
+            nodes: &self.trees[thread],
+            stacks: self.stacks.get(thread).map_or(&[], Vec::as_slice),
+            modules: &self.modules,
+        }
     }
 
     pub(super) fn is_from_mpi(&self) -> bool {
@@ -59,19 +86,14 @@ impl Candidate {
 
     /// Whether it is a wrapper script or the like: no MPI, and nothing recorded.
     pub(super) fn is_bystander(&self) -> bool {
-        self.has_times() && !self.is_from_mpi() && !self.has_regions()
+        self.has_times() && !self.is_from_mpi() && !self.has_regions
     }
 
     pub(super) fn end_unix_nanos(&self) -> u64 {
-        let seconds = if self.has_times() {
-            self.rank.run_time()
-        } else {
-            0.0
-        };
         self.rank
             .start_unix_nanos
             .unwrap_or(0)
-            .saturating_add((seconds * 1e9) as u64)
+            .saturating_add((self.rank.run_time() * 1e9) as u64)
     }
 }
 
@@ -94,7 +116,7 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn decode(&mut self, file: usize) -> Result<Vec<Candidate>> {
+    pub(super) fn decode(&mut self, path: &Path, origin: Origin) -> Result<Vec<Candidate>> {
         let contents = self.reader.read(&self.buffer)?;
         let damaged = !contents.damage.is_empty();
         // A shared file is all padding once its ranks have moved to another run's key.
@@ -104,11 +126,17 @@ impl Decoder {
             "it is cut short or corrupt"
         );
         let snapshots = contents.snapshots.into_iter();
-        let candidates = snapshots.map(|snapshot| self.compact(snapshot, file, damaged));
+        let candidates = snapshots.map(|snapshot| self.compact(snapshot, path, origin, damaged));
         Ok(super::best_snapshots(candidates.collect()))
     }
 
-    fn compact(&mut self, mut snapshot: Snapshot, file: usize, file_is_damaged: bool) -> Candidate {
+    fn compact(
+        &mut self,
+        mut snapshot: Snapshot,
+        path: &Path,
+        origin: Origin,
+        file_is_damaged: bool,
+    ) -> Candidate {
         let partners = partners(&snapshot);
         let mut threads = timed_threads(&mut snapshot);
         let is_sampled = threads.values().any(|it| !it.stacks.is_empty());
@@ -117,7 +145,7 @@ impl Decoder {
             .filter(|_| is_sampled)
             .map(|it| std::mem::take(&mut it.stacks))
             .collect();
-        let trees = threads
+        let trees: Box<[_]> = threads
             .values()
             .map(|thread| thread.shape.clone())
             .collect();
@@ -152,7 +180,7 @@ impl Decoder {
             runtime_version: process.runtime_version,
         };
         let recording = snapshot.trace.map(|trace| Recording {
-            file: Default::default(),
+            folder: path.with_file_name(""),
             process: snapshot.id,
             start: clock.start,
             end: clock.now,
@@ -175,7 +203,11 @@ impl Decoder {
                 * seconds_per_tick,
             finalized: mpi.finalized_at.is_some(),
         });
-        let rank = Rank {
+        let detail = Detail {
+            threads,
+            recording: recording.map(Box::new),
+        };
+        let mut rank = Rank {
             number: 0,
             host: share(&mut self.texts, process.host),
             allowed_cpus: share(&mut self.cpus, process.allowed_cpus),
@@ -199,19 +231,27 @@ impl Decoder {
                 .sampling
                 .filter(|_| snapshot.whole)
                 .map(|it| share_recent(&mut self.samplings, it.into())),
-            recording: recording.map(Box::new),
             notes: share(&mut self.notes, snapshot.notes),
-            threads,
+            brief: Default::default(),
+            home: Home::here(origin.part, detail),
             partners,
         };
+        rank.start_brief();
         Candidate {
             id: snapshot.id,
             sequence: snapshot.sequence,
-            place: snapshot.rank,
+            place: snapshot.rank.map(|it| Place {
+                run_key: share(&mut self.texts, it.run_key),
+                rank: it.rank,
+                size: it.size,
+                from_mpi: it.from_mpi,
+            }),
             pid: process.pid,
-            file,
+            file: origin.file,
             whole: snapshot.whole,
             file_is_damaged,
+            has_regions: trees.iter().any(|tree| tree.len() > 1),
+            has_samples: is_sampled,
             rank,
             trees,
             stacks,

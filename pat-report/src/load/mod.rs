@@ -1,24 +1,35 @@
 //! Reads trace files, and sorts their processes into runs.
 
 mod candidate;
+mod joining;
 mod notes;
+mod reading;
 mod run;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use pat_format::{FINAL_EXTENSION, FileError, SNAPSHOT_EXTENSIONS, limits};
+use pat_format::{FINAL_EXTENSION, SNAPSHOT_EXTENSIONS};
 
+use crate::crew::{Claim, Handler, handler};
 use crate::experiment::Experiment;
 use crate::words;
-use candidate::{Candidate, Decoder};
+use candidate::Candidate;
+pub(crate) use reading::contents;
+
+pub(crate) fn handlers() -> [Handler; 6] {
+    [
+        handler::<reading::ReadFiles>(),
+        handler::<reading::Introduce>(),
+        handler::<joining::Choose>(),
+        handler::<joining::AddTrees>(),
+        handler::<joining::Settle>(),
+        handler::<crate::experiment::Fetch>(),
+    ]
+}
 
 /// The runs that some INPUTs hold, oldest first; never empty. `programs` are those of `-i`.
 pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Experiment>> {
@@ -31,7 +42,8 @@ pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Exper
     }
     files.sort();
     files.dedup();
-    let (candidates, mut problems) = read_all(&files);
+    let kept = Claim::new();
+    let (candidates, mut problems) = reading::read_all(&files, kept.0);
     let mut processes = best_snapshots(candidates);
     let lost = processes.extract_if(.., |process| process.place.is_none());
     let lost = lost.map(|process| process.file).sorted().dedup();
@@ -41,7 +53,7 @@ pub(crate) fn runs(inputs: &[PathBuf], programs: &[PathBuf]) -> Result<Vec<Exper
     let late = drop_bystanders(&mut by_key);
     let mut runs: Vec<_> = by_key
         .into_values()
-        .filter_map(|run| run::assemble(run, &files, inputs, programs))
+        .filter_map(|run| run::assemble(run, kept.0, &files, inputs, programs))
         .collect();
     if runs.is_empty() {
         if problems.is_empty() && keys.is_empty() {
@@ -113,71 +125,6 @@ fn collect_files(directory: &Path, deeper: u32, files: &mut Vec<PathBuf>) -> std
     Ok(())
 }
 
-/// Every snapshot of the files, and a line for each file that gave none.
-fn read_all(files: &[PathBuf]) -> (Vec<Candidate>, Vec<String>) {
-    let style = ProgressStyle::with_template("reading {pos} of {len} files {wide_bar} {eta}");
-    let progress =
-        ProgressBar::new(files.len() as u64).with_style(style.expect("a valid template"));
-    let started = std::time::Instant::now();
-    // One list for all threads, since joining several would for a moment take twice the memory.
-    let (next, found) = (AtomicUsize::new(0), Mutex::new((Vec::new(), Vec::new())));
-    let files_per_turn = (files.len() / 256).clamp(1, 1024);
-    rayon::broadcast(|_| {
-        let mut decoder = Decoder::default();
-        let turns = std::iter::repeat_with(|| next.fetch_add(files_per_turn, Ordering::Relaxed));
-        let numbers = turns.flat_map(|first| first..first + files_per_turn);
-        for number in numbers.take_while(|&number| number < files.len()) {
-            let outcome = read(&files[number], number, &mut decoder);
-            let (candidates, problems) = &mut *found.lock().expect("no reader has panicked");
-            match outcome {
-                Ok(snapshots) => candidates.extend(snapshots),
-                Err(problem) => problems.push(format!("{}: {problem}", files[number].display())),
-            }
-            if started.elapsed().as_millis() > 500 {
-                progress.set_position(next.load(Ordering::Relaxed).min(files.len()) as u64);
-            }
-        }
-    });
-    progress.finish_and_clear();
-    let (candidates, mut problems) = found.into_inner().expect("no reader has panicked");
-    problems.sort();
-    (candidates, problems)
-}
-
-fn read(path: &Path, number: usize, decoder: &mut Decoder) -> Result<Vec<Candidate>> {
-    let result = contents(path, &mut decoder.buffer).and_then(|()| decoder.decode(number));
-    // A running process empties and removes its snapshots at any time.
-    let is_snapshot = path
-        .extension()
-        .is_some_and(|it| SNAPSHOT_EXTENSIONS.iter().any(|known| it == *known));
-    match result {
-        Err(error)
-            if is_snapshot
-                && (!path.exists() || error.downcast_ref() == Some(&FileError::Empty)) =>
-        {
-            Ok(Vec::new())
-        }
-        result => result,
-    }
-}
-
-/// Replaces `bytes` with those of a trace file.
-pub(crate) fn contents(path: &Path, bytes: &mut Vec<u8>) -> Result<()> {
-    /// A file with another start is searched for good frames only up to this size.
-    const LARGEST_STRANGER: u64 = 1 << 28;
-    let mut file = fs::File::open(path)?;
-    let size = file.metadata()?.len();
-    limits::FILE_BYTES.check(size)?;
-    bytes.clear();
-    if size > LARGEST_STRANGER {
-        file.by_ref().take(64).read_to_end(bytes)?;
-        ensure!(pat_format::begins_like_a_trace(bytes), FileError::Foreign);
-    }
-    bytes.try_reserve(size as usize)?;
-    file.take(limits::FILE_BYTES.most).read_to_end(bytes)?;
-    Ok(())
-}
-
 /// For each process, its newest whole snapshot, or else the one of which most is left.
 fn best_snapshots(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     candidates.sort_by_cached_key(|it| (it.id, std::cmp::Reverse(it.quality()), it.file));
@@ -225,7 +172,7 @@ fn drop_bystanders(runs: &mut BTreeMap<String, Vec<Candidate>>) -> Vec<String> {
                 .iter()
                 .all(|process| process.rank.start_unix_nanos > Some(last_end))
         {
-            if run.iter().any(Candidate::has_samples) {
+            if run.iter().any(|it| it.has_samples) {
                 return true;
             }
             late.push(key.clone());

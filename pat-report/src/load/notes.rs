@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pat_format::records::Cause;
 
 use crate::engine::Stat;
-use crate::experiment::{CallPaths, Group, Rank};
+use crate::experiment::{CallPaths, Rank};
 use crate::words::{self, duration, pes};
 
 pub(super) fn on_run(ranks: &[Rank], size: u32, paths: &CallPaths) -> Vec<String> {
@@ -21,7 +21,7 @@ pub(super) fn on_run(ranks: &[Rank], size: u32, paths: &CallPaths) -> Vec<String
 fn recording_off(ranks: &[Rank]) -> Option<String> {
     let off: Stat = ranks
         .iter()
-        .map(|rank| rank.time_in(Group::Unrecorded))
+        .map(|rank| rank.brief.unrecorded_time)
         .collect();
     let [least, most] = [off.min, off.max].map(duration);
     let time = if least == most {
@@ -87,7 +87,7 @@ fn early_ends(ranks: &[Rank]) -> impl Iterator<Item = String> {
 fn unrecorded_work(ranks: &[Rank]) -> Option<String> {
     let busy: Vec<u32> = ranks
         .iter()
-        .filter(|rank| rank.has_unrecorded_work())
+        .filter(|rank| rank.brief.has_unrecorded_work)
         .map(|rank| rank.number)
         .collect();
     (!busy.is_empty()).then(|| {

@@ -1,32 +1,31 @@
 //! Chooses one process for each rank of a run, and notes what is amiss.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use itertools::Itertools;
 use pat_format::records::Cause;
 
 use super::candidate::Candidate;
-use crate::experiment::{CallPaths, CounterSet, Experiment, Rank, Recorded, SampledCode, Symbols};
+use super::joining;
+use crate::crew::Slot;
+use crate::experiment::{Experiment, Symbols};
 use crate::words;
 
-/// `None` if no process has times. Every process has its `place`.
+/// `None` if no process has times. Every process has its `place`. The keepers have theirs in
+/// `candidates`.
 pub(super) fn assemble(
     mut processes: Vec<Candidate>,
+    candidates: Slot,
     files: &[PathBuf],
     inputs: &[PathBuf],
     programs: &[PathBuf],
 ) -> Option<Experiment> {
     for process in &mut processes {
         process.rank.number = process.place.as_ref()?.rank;
-        if let Some(recording) = &mut process.rank.recording {
-            let name = pat_format::events::file_name(process.rank.number, process.id);
-            recording.file = files[process.file].with_file_name(name);
-        }
     }
     processes.sort_by_cached_key(|it| {
         (
@@ -73,7 +72,7 @@ pub(super) fn assemble(
     }
     processes.retain(Candidate::has_times);
     let first = processes.first()?;
-    let run_key = first.place.as_ref()?.run_key.clone();
+    let run_key = first.place.as_ref()?.run_key.to_string();
     let source = inputs
         .iter()
         .find(|input| files[first.file].starts_with(input))?
@@ -86,23 +85,18 @@ pub(super) fn assemble(
         moved: programs.into(),
         folder: files[first.file].parent().map(PathBuf::from),
     };
-    let (mut ranks, paths) = join_trees(processes, symbols);
-    let counter_sets = CounterSet::of(&mut ranks);
-    notes.extend(super::notes::on_run(&ranks, size, &paths));
+    let experiment = joining::join(processes, candidates, symbols);
+    let ranks = &experiment.ranks;
+    notes.extend(super::notes::on_run(ranks, size, &experiment.paths));
     let all_exited = ranks.iter().all(|rank| rank.cause == Some(Cause::Exit));
-    let complete = ranks.len() == size as usize && all_exited && damaged.is_empty();
     Some(Experiment {
         source,
         executable: executable.filter(|_| ranks[0].sampling.is_some()),
         run_key,
         size,
-        ranks,
-        complete,
+        complete: ranks.len() == size as usize && all_exited && damaged.is_empty(),
         notes,
-        window: None,
-        paths,
-        counter_sets,
-        known_figures: Default::default(),
+        ..experiment
     })
 }
 
@@ -139,7 +133,7 @@ fn size_of(process: &Candidate) -> u32 {
 
 /// How good a process's claim to its rank is.
 fn claim(process: &Candidate) -> (bool, bool) {
-    (process.is_from_mpi(), process.has_regions())
+    (process.is_from_mpi(), process.has_regions)
 }
 
 /// `None` for a process that nobody will miss.
@@ -151,65 +145,4 @@ fn describe(process: &Candidate) -> Option<String> {
             rank.launch.program, rank.number, rank.host
         )
     })
-}
-
-fn join_trees(processes: Vec<Candidate>, symbols: Symbols) -> (Vec<Rank>, CallPaths) {
-    let threads = processes.iter().flat_map(|process| {
-        let threads = process.trees.iter().zip(&process.stacks);
-        threads.map(|(nodes, stacks)| Recorded {
-            nodes,
-            stacks,
-            modules: &process.modules,
-        })
-    });
-    let sampled = SampledCode::new(threads, &symbols);
-    let (mut paths, mut seen) = (CallPaths::new(symbols, sampled), HashSet::new());
-    for Candidate { trees, modules, .. } in &processes {
-        for tree in trees {
-            if seen.insert((Arc::as_ptr(tree), Arc::as_ptr(modules))) {
-                paths.find_dropped(tree, modules);
-            }
-        }
-    }
-    let mut shapes = HashMap::new();
-    // Collecting reuses the memory of the processes.
-    let ranks = processes.into_iter().map(|process| {
-        let (mut rank, modules) = (process.rank, process.modules);
-        for (number, tree) in process.trees.into_iter().enumerate() {
-            let stacks = process.stacks.get(number).filter(|it| !it.is_empty());
-            if let Some(stacks) = stacks.filter(|_| rank.sampling.is_some()) {
-                let recorded = Recorded {
-                    nodes: &tree,
-                    stacks,
-                    modules: &modules,
-                };
-                add_samples(&mut rank, number, recorded, &mut paths);
-                continue;
-            }
-            // The entry keeps both allocations alive, so that their addresses stay theirs.
-            let (shape, ..) = shapes
-                .entry((Arc::as_ptr(&tree), Arc::as_ptr(&modules)))
-                .or_insert_with(|| (paths.add(&tree, &modules), tree, modules.clone()));
-            rank.threads[number].shape = shape.clone();
-        }
-        rank
-    });
-    let mut ranks: Vec<Rank> = ranks.collect();
-    ranks.shrink_to_fit();
-    if ranks.iter().any(|rank| rank.sampling.is_some()) {
-        paths.save_symbols();
-    }
-    (ranks, paths)
-}
-
-/// Gives a thread its shape, with a node for each sampled line.
-fn add_samples(rank: &mut Rank, thread: usize, recorded: Recorded<'_>, paths: &mut CallPaths) {
-    let tree = paths
-        .sampled
-        .graft(recorded, rank.ticks_per_sample().is_some());
-    rank.threads[thread].shape = paths.add(&tree.nodes, recorded.modules);
-    rank.add_samples(thread, &tree.nodes, &tree.samples);
-    if let Some(recording) = &mut rank.recording {
-        recording.threads[thread].sampled = Some(tree);
-    }
 }

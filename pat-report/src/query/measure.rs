@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use pat_format::records::SIZE_BINS;
+use serde::{Deserialize, Serialize};
 
 use crate::table::Style;
 use crate::usage;
 
 /// What is summed over the call paths of a row, for each rank.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Quantity {
     Time,
     /// The time of the busiest thread, whichever thread `Time` is of.
@@ -41,7 +42,7 @@ impl Quantity {
 }
 
 /// How a column follows from the quantities.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Formula {
     /// Combined over the ranks; in a call tree, without callees.
     Amount(Quantity),

@@ -10,6 +10,8 @@ pub(crate) use filter::Filter;
 pub(crate) use level::{Dimension, LEVELS, Level, Pick};
 pub(crate) use measure::{Formula, MEASURES, Measure, Quantity, SIZE_LABELS, Shown};
 
+use serde::{Deserialize, Serialize};
+
 use crate::settings::{Key, Settings};
 use crate::usage;
 
@@ -70,7 +72,7 @@ pub(crate) const KEYS: &[Key] = &[
 ];
 
 /// How several values become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Aggregate {
     Mean,
     Sum,
@@ -98,7 +100,7 @@ impl Aggregate {
 }
 
 /// How the times of a rank's threads become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Threads {
     /// The busiest thread for a function, and the main thread for groups and Total.
     Busiest,

@@ -8,9 +8,10 @@ use pat_placement::{
     Effort, Matrix, Order, Placement, arrange_domains, balanced_order, hybrid_order, locality_order,
 };
 
-use super::files::{self, order};
+use super::files::order;
 use super::job::{Job, Run};
 use super::options::Options;
+use crate::text_file;
 
 /// What an order is made for.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +57,7 @@ pub(super) struct Comparison<'a> {
 
 /// An order file, under the name that the user gave.
 pub(super) fn read_order(path: &Path, ranks: usize) -> Result<(String, Order)> {
-    let order = files::read(path, order::parse)?.order;
+    let order = text_file::read(path, order::parse)?.order;
     let listed = order.ranks().len();
     ensure!(
         listed == ranks,

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 
-use super::files::{self, hosts, order};
+use super::files::{hosts, order};
 use super::options::count;
 use crate::command::tell_as;
+use crate::text_file;
 use crate::usage;
 
 /// Turns a rank order into the file that a launcher takes, for the hosts of this job.
@@ -60,7 +61,7 @@ enum Format {
 impl Hostfile {
     /// Prints the launcher's file.
     pub(super) fn run(&self, out: &mut dyn Write) -> Result<()> {
-        let file = files::read(&self.order, order::parse)?;
+        let file = text_file::read(&self.order, order::parse)?;
         let (ranks, hosts) = (file.order.ranks().len(), self.hosts()?);
         let per_node = match self.ranks_per_node.or(file.per_node) {
             Some(per_node) => per_node,
@@ -109,13 +110,13 @@ impl Hostfile {
             hosts::parse(list)
                 .map_err(|error| usage::error(format!("--hosts: {}", error.root_cause())))
         } else if let Some(path) = &self.hostfile {
-            files::read(path, hosts::parse)
+            text_file::read(path, hosts::parse)
         } else if let Some(list) = variable("SLURM_JOB_NODELIST") {
             hosts::parse(&list).context("SLURM_JOB_NODELIST")
         } else if let Some(path) =
             variable("PBS_NODEFILE").or_else(|| variable("LSB_DJOB_HOSTFILE"))
         {
-            files::read(Path::new(&path), hosts::parse)
+            text_file::read(Path::new(&path), hosts::parse)
         } else {
             Err(usage::error(
                 "this is no Slurm, PBS or LSF job; name the hosts with --hosts or --hostfile",

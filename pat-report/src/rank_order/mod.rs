@@ -1,7 +1,7 @@
 //! Rank orders: the tables that suggest them, and the commands that make and apply them.
 
 mod comparison;
-mod files;
+pub(crate) mod files;
 mod grid_order;
 mod hostfile;
 mod job;
@@ -18,7 +18,6 @@ use anyhow::Result;
 use clap::Parser;
 
 use self::comparison::{Aim, Comparison};
-pub(crate) use self::files::{read as read_text, text::cited};
 use self::job::Job;
 pub(crate) use self::options::KEYS;
 use self::options::Options;

@@ -1,9 +1,11 @@
 //! The POP factors of parallel efficiency.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use crate::engine::Stat;
-use crate::experiment::{CallKind, Experiment, Group, NO_MPI, Rank, Thread};
+use crate::engine::{Question, Selection, Stat};
+use crate::experiment::{CallKind, NO_MPI, Rank, Thread};
+use crate::query::View;
 use crate::request::Request;
 use crate::table::{Column, Row, Style, Table};
 use crate::trace::{Trace, seconds};
@@ -24,11 +26,9 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         Column::new("max_useful_time", "Max.\nUseful", Style::SECONDS),
     ];
     let mut table = Table::new("efficiency", "Parallel Efficiency (POP)", "", columns);
-    let spans: Vec<Span> = experiment
-        .ranks
-        .iter()
-        .filter_map(|rank| Span::of(experiment, rank))
-        .collect();
+    let times = Selection::all(experiment, &View::default())?.ask(MpiTimes);
+    let ranks = experiment.ranks.iter().zip(times);
+    let spans = Vec::from_iter(ranks.filter_map(|(rank, times)| Span::of(rank, times)));
     if spans.is_empty() {
         table.notes.push(NO_MPI.into());
         return Ok(table);
@@ -97,7 +97,7 @@ pub(super) fn table(request: &Request) -> Result<Table> {
 
 /// The seconds that the run would take on an ideal network, if the trace is whole; and notes.
 fn replay_ideally(trace: &Trace<'_>) -> (Option<f64>, Vec<String>) {
-    let outcome = trace.replay(&mut ());
+    let outcome = trace.replay_digests(&mut ());
     let is_whole = trace.is_whole() && outcome.is_all_matched();
     let method = match is_whole {
         true => {
@@ -126,10 +126,9 @@ struct Span {
 }
 
 impl Span {
-    fn of(experiment: &Experiment, rank: &Rank) -> Option<Self> {
+    fn of(rank: &Rank, (start_and_end, calls): (f64, f64)) -> Option<Self> {
         let mpi = rank.mpi.as_ref()?;
-        let (start_and_end, calls) = mpi_times(experiment, rank);
-        let unrecorded = rank.time_in(Group::Unrecorded);
+        let unrecorded = rank.brief.unrecorded_time;
         let outside = (rank.run_time() - mpi.span - start_and_end).max(0.0);
         let off = [unrecorded - outside, unrecorded].map(|it| it.min(mpi.span - calls).max(0.0));
         let recorded = mpi.span - off[0].midpoint(off[1]);
@@ -144,11 +143,29 @@ impl Span {
 
 /// The seconds in `MPI_Init` and `MPI_Finalize`, and in other calls, of the thread that
 /// initialized MPI, which need not be the process's first.
-fn mpi_times(experiment: &Experiment, rank: &Rank) -> (f64, f64) {
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct MpiTimes;
+
+impl Question for MpiTimes {
+    type Answer = (f64, f64);
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<(f64, f64)> {
+        let paths = &selection.experiment.paths;
+        let kinds = Vec::from_iter(paths.all().map(|path| paths.call_kind(path)));
+        selection
+            .ranks
+            .iter()
+            .map(|rank| mpi_times(&kinds, rank))
+            .collect()
+    }
+}
+
+/// `kinds` is by path.
+fn mpi_times(kinds: &[Option<CallKind>], rank: &Rank) -> (f64, f64) {
     let of_thread = |thread: &Thread| {
         let (mut start_and_end, mut others) = (0.0, 0.0);
         for (path, node) in thread.shape.paths() {
-            match experiment.paths.call_kind(path) {
+            match kinds[path.number() as usize] {
                 Some(CallKind::StartOrEnd) => start_and_end += thread.ticks(node),
                 Some(_) => others += thread.ticks(node),
                 None => {}
@@ -160,9 +177,9 @@ fn mpi_times(experiment: &Experiment, rank: &Rank) -> (f64, f64) {
         )
     };
     let starter = rank
-        .threads
+        .threads()
         .iter()
         .map(of_thread)
         .find(|times| times.0 > 0.0);
-    starter.unwrap_or_else(|| of_thread(&rank.threads[0]))
+    starter.unwrap_or_else(|| of_thread(&rank.threads()[0]))
 }

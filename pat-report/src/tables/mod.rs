@@ -20,11 +20,20 @@ mod wait_states;
 
 use anyhow::Result;
 
+use crate::crew::{Handler, handler};
+use crate::engine::Ask;
 use crate::rank_order;
 use crate::request::Request;
 use crate::table::Table;
 use crate::usage;
 pub(crate) use standard::{CUSTOM, Standard};
+
+pub(crate) fn handlers() -> [Handler; 2] {
+    [
+        handler::<Ask<efficiency::MpiTimes>>(),
+        handler::<Ask<stuck::OpenPaths>>(),
+    ]
+}
 
 /// A table with code of its own: its name, what `-O help` says of it, and the code.
 type Analysis = (&'static str, &'static str, fn(&Request) -> Result<Table>);

@@ -6,8 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use pat_format::events::ANY;
 use pat_format::records::Cause;
+use serde::{Deserialize, Serialize};
 
-use crate::engine::Stat;
+use crate::engine::{Question, Selection, Stat};
 use crate::experiment::{CallKind, Experiment, PathId, Rank, Whereabouts};
 use crate::query::View;
 use crate::request::Request;
@@ -70,7 +71,10 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         .ranks
         .iter()
         .filter(|it| view.filter.keeps_rank(it.number));
-    let seen = sightings(ranks.clone());
+    let unfiltered = View::default();
+    let seen = sightings(
+        &Selection::all(experiment, &unfiltered)?.with_ranks(ranks.clone().collect_vec()),
+    );
     let mut groups = group(experiment, &seen);
     let exited = ranks
         .filter(|it| it.cause == Some(Cause::Exit))
@@ -132,20 +136,43 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     Ok(table)
 }
 
-fn sightings<'a>(ranks: impl Iterator<Item = &'a Rank>) -> Vec<Seen<'a>> {
-    let mut paths = HashMap::new();
-    let all = ranks.flat_map(|rank| rank.whereabouts.iter().map(move |at| (rank, at)));
-    let all = all.filter_map(|(rank, at)| {
-        let shape = &rank.threads[at.thread].shape;
-        let find = || Some(shape.paths().find(|it| it.1 == at.node)?.0);
-        Some(Seen {
-            rank,
-            at,
-            path: (*paths
+/// The path of each of a rank's whereabouts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct OpenPaths;
+
+impl Question for OpenPaths {
+    type Answer = Vec<Option<PathId>>;
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<Self::Answer> {
+        let mut known = HashMap::new();
+        let mut path = |rank: &Rank, at: &Whereabouts| {
+            let shape = &rank.threads()[at.thread].shape;
+            let find = || Some(shape.paths().find(|it| it.1 == at.node)?.0);
+            *known
                 .entry((std::sync::Arc::as_ptr(shape), at.node))
-                .or_insert_with(find))?,
-            awaited: at.awaited.iter().copied().sorted().dedup().collect(),
-        })
+                .or_insert_with(find)
+        };
+        let ranks = selection.ranks.iter();
+        ranks
+            .map(|rank| rank.whereabouts.iter().map(|at| path(rank, at)).collect())
+            .collect()
+    }
+}
+
+fn sightings<'a>(selection: &Selection<'a>) -> Vec<Seen<'a>> {
+    let ranks = selection.ranks.iter().zip(selection.ask(OpenPaths));
+    let all = ranks.flat_map(|(&rank, paths)| {
+        rank.whereabouts
+            .iter()
+            .zip(paths)
+            .filter_map(move |(at, path)| {
+                Some(Seen {
+                    rank,
+                    at,
+                    path: path?,
+                    awaited: at.awaited.iter().copied().sorted().dedup().collect(),
+                })
+            })
     });
     all.collect()
 }

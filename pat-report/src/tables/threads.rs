@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::{Selection, Sharing, Stat, Team};
+use crate::engine::{Selection, Sharing, Stat};
 use crate::experiment::{Experiment, Group};
 use crate::query::{Pick, Query, View};
 use crate::request::Request;
@@ -14,7 +14,7 @@ const UNEQUAL_MARK: char = '~';
 const LEAST_SHARE: f64 = 0.0095;
 
 pub(super) fn has_any(experiment: &Experiment) -> bool {
-    Selection::all(experiment, &View::default()).is_ok_and(|all| !Team::all(&all).is_empty())
+    Selection::all(experiment, &View::default()).is_ok_and(|all| all.has_teams())
 }
 
 pub(super) fn table(request: &Request) -> Result<Table> {
@@ -27,8 +27,7 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         "Function",
         columns(),
     );
-    let teams = Team::all(&all);
-    if teams.is_empty() {
+    if !all.has_teams() {
         table.notes.push(
             "No PE recorded more than one thread. Run OpenMP programs with `pat_run -g omp`; elsewhere, \
              put a region in the code that the workers run."
@@ -43,7 +42,7 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     let user_code = all.with_paths_where(|path| experiment.paths.group(path) == Group::User);
     let functions = user_code.functions().into_iter();
     let mut functions: Vec<_> = functions
-        .map(|it| (Sharing::new(&teams, &it.selection), it))
+        .map(|it| (Sharing::of(&it.selection), it))
         .collect();
     functions.retain(|(sharing, _)| busiest(sharing) > 0.0);
     functions.sort_by(|a, b| busiest(&b.0).total_cmp(&busiest(&a.0)));
@@ -54,10 +53,10 @@ pub(super) fn table(request: &Request) -> Result<Table> {
     let mut shown: Vec<_> = shown.collect();
     shown.sort_unstable();
     let work = all.with_paths(shown);
-    let total = Sharing::new(&teams, &work);
+    let total = Sharing::of(&work);
     let run_time = |number| {
-        let rank = &teams[teams.partition_point(|it| it.rank.number < number)].rank;
-        rank.run_time() - rank.time_in(Group::Unrecorded)
+        let rank = experiment.rank(number);
+        rank.run_time() - rank.brief.unrecorded_time
     };
     let run_time: Stat = total
         .0

@@ -41,7 +41,7 @@ impl Timebase {
     }
 
     /// The first tick at this time or after it.
-    fn ticks(self, time: u64) -> u64 {
+    pub(super) fn ticks(self, time: u64) -> u64 {
         let later = ((time as f64 - self.start) / self.nanos_per_tick).ceil();
         self.first_tick.saturating_add_signed(later as i64)
     }

@@ -37,7 +37,7 @@ impl CriticalPath {
             ways: lanes.collect(),
         };
         let mut found = Self {
-            outcome: trace.replay(&mut finder),
+            outcome: trace.replay_digests(&mut finder),
             ..Self::default()
         };
         let mains = || {

@@ -1,40 +1,48 @@
 //! The events of a full trace, read as streams, so that memory does not grow with their number.
 //!
 //! [`Trace::open`] finds the streams, one [`Lane`] for each thread. [`Trace::replay`] runs them all
-//! against each other, and tells a [`Visitor`] of regions, matched messages and waits.
+//! against each other, and tells a [`Visitor`] of regions, matched messages and waits. Where sums
+//! of regions will do, [`Trace::replay_digests`] shares out the reading.
 
 mod clocks;
 mod counts;
 pub(crate) mod critical;
+mod digest;
+mod foresight;
 mod replay;
 mod stream;
 mod sums;
+mod supply;
 pub(crate) mod waits;
 pub(crate) mod window;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use clocks::Timebase;
 pub(crate) use counts::Counts;
 use pat_format::ProcessId;
-use pat_format::events::{self, Chunk, Event, Stream};
+use pat_format::events::{self, Event};
 use pat_format::records::{Instant, Node};
-use rayon::prelude::*;
 pub(crate) use replay::{Delivery, Outcome, Visitor, Wait, WaitKind};
+use stream::{EventFile, Events, Source};
 pub(crate) use window::Window;
 
-use crate::experiment::{Experiment, Grafted, Group, PathId, Rank};
+use serde::{Deserialize, Serialize};
+
+use crate::crew::{Handler, handler, wire};
+use crate::experiment::{self, Experiment, Grafted, Group, PathId, Rank};
 use crate::words;
 
 pub(crate) const NO_TRACE: &str =
     "This needs a full trace, and only sums were recorded. Run with PAT_RT_SUMMARY=0.";
 
 /// What a rank's snapshot says of its events.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Recording {
-    pub(crate) file: PathBuf,
+    #[serde(with = "wire::path")]
+    pub(crate) folder: PathBuf,
     pub(crate) process: ProcessId,
     pub(crate) start: Instant,
     pub(crate) end: Instant,
@@ -46,7 +54,9 @@ pub(crate) struct Recording {
 }
 
 /// What is needed to read a thread's events, whatever window its figures are limited to.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct TracedThread {
+    #[serde(with = "wire::shared")]
     pub(crate) tree: Arc<[Node<'static>]>,
     /// Each node's counter words.
     pub(crate) counts: Vec<u64>,
@@ -73,11 +83,8 @@ pub(crate) struct Lane<'a> {
     pub(crate) nodes: Arc<[LaneNode]>,
     recording: &'a Recording,
     traced: &'a TracedThread,
-    stream: Stream,
-    chunks: Vec<Chunk>,
+    source: Arc<Source>,
     timebase: Timebase,
-    /// Set once a reader has found that the stream ends before the thread did.
-    cut_at: OnceLock<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -87,6 +94,10 @@ pub(crate) struct LaneNode {
 }
 
 impl Lane<'_> {
+    fn events(&self) -> Events {
+        Events::new(self.source.clone())
+    }
+
     /// From the end of `MPI_Init` to the start of `MPI_Finalize`.
     pub(crate) fn mpi_span(&self) -> Option<Window> {
         let [from, to] = self.recording.mpi?.map(|it| self.timebase.time(it));
@@ -110,7 +121,7 @@ impl Lane<'_> {
 
     /// How often it enters or leaves a node within the window.
     pub(crate) fn moves(&self, window: Window) -> u64 {
-        let (mut events, mut moves) = (stream::Events::new(self), 0);
+        let (mut events, mut moves) = (self.events(), 0);
         let window = self.timebase.in_ticks(window);
         while let Some(event) = events.next().filter(|_| events.ticks < window.to) {
             let is_move = matches!(event, Event::Enter(_) | Event::Resume(_) | Event::Leave);
@@ -128,19 +139,18 @@ impl Lane<'_> {
 impl<'a> Trace<'a> {
     /// `None` if no rank kept events.
     pub(crate) fn open(experiment: &'a Experiment) -> Option<Self> {
-        let ranks = experiment.ranks.iter();
+        let ranks = experiment.ranks.iter().filter(|it| it.brief.is_traced);
+        experiment::fetch(ranks.clone());
         let ranks: Vec<_> = ranks
-            .filter_map(|it| Some((it, it.recording.as_deref()?)))
+            .filter_map(|it| Some((it, it.detail().recording.as_deref()?)))
             .collect();
         let (timebases, clock_note) = clocks::align(&ranks)?;
         let ends = ranks.iter().zip(&timebases);
         let end = ends.map(|((_, it), base)| base.time(it.end.ticks)).max()?;
-        let chunks: Vec<_> = ranks.par_iter().map(|(_, it)| it.chunks()).collect();
         let (mut lanes, mut shapes) = (Vec::new(), HashMap::new());
-        for (((rank, recording), timebase), mut chunks) in
-            ranks.into_iter().zip(timebases).zip(chunks)
-        {
-            for (thread, traced) in rank.threads.iter().zip(&recording.threads) {
+        for ((rank, recording), timebase) in ranks.into_iter().zip(timebases) {
+            let file = Arc::new(EventFile::new(rank.number, recording));
+            for (thread, traced) in rank.threads().iter().zip(&recording.threads) {
                 let mut streams = recording.trace.streams.iter();
                 let Some(&stream) = streams.find(|it| it.thread == thread.number) else {
                     continue;
@@ -159,10 +169,8 @@ impl<'a> Trace<'a> {
                     nodes: nodes.clone(),
                     recording,
                     traced,
-                    stream,
-                    chunks: chunks.remove(&thread.number).unwrap_or_default(),
+                    source: Source::new(file.clone(), stream, traced).into(),
                     timebase,
-                    cut_at: OnceLock::new(),
                 });
             }
         }
@@ -183,9 +191,18 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// When the first rank left `MPI_Init`. None can wait for another before that.
+    fn mpi_start(&self) -> u64 {
+        let spans = self.lanes.iter().filter_map(Lane::mpi_span);
+        spans.map(|it| it.from).min().unwrap_or(0)
+    }
+
     /// The size of all its events.
     pub(crate) fn bytes(&self) -> f64 {
-        self.lanes.iter().map(|it| it.stream.bytes as f64).sum()
+        self.lanes
+            .iter()
+            .map(|it| it.source.stream.bytes as f64)
+            .sum()
     }
 
     /// How many ranks have events.
@@ -224,7 +241,7 @@ impl<'a> Trace<'a> {
         let cuts = self
             .lanes
             .iter()
-            .filter_map(|it| Some((it.rank.number, *it.cut_at.get()?)));
+            .filter_map(|it| Some((it.rank.number, it.timebase.time(it.source.cut_at()?))));
         let cuts: Vec<_> = cuts.filter(|&(_, time)| time < self.window.to).collect();
         let first = cuts.iter().map(|&(_, time)| time).min()?;
         let mut ranks: Vec<_> = cuts.iter().map(|&(rank, _)| rank).collect();
@@ -241,7 +258,7 @@ impl<'a> Trace<'a> {
         let calls: f64 = self
             .lanes
             .iter()
-            .map(|it| it.stream.calls_left_out as f64)
+            .map(|it| it.source.stream.calls_left_out as f64)
             .sum();
         (calls > 0.0).then(|| {
             format!(
@@ -253,16 +270,8 @@ impl<'a> Trace<'a> {
     }
 }
 
-impl Recording {
-    /// By thread.
-    fn chunks(&self) -> HashMap<u32, Vec<Chunk>> {
-        let (mut chunks, file) = (HashMap::<_, Vec<_>>::new(), File::open(&self.file));
-        let found = file.iter().flat_map(events::find_chunks);
-        for chunk in found.filter(|it| it.process == self.process) {
-            chunks.entry(chunk.thread).or_default().push(chunk);
-        }
-        chunks
-    }
+pub(crate) fn handlers() -> [Handler; 2] {
+    [handler::<supply::OpenLanes>(), handler::<supply::Digest>()]
 }
 
 pub(crate) fn seconds(nanos: u64) -> f64 {

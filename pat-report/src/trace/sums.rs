@@ -6,13 +6,12 @@ use pat_format::events::Event;
 use pat_format::files::{Direction, Transfers};
 use pat_format::records::{Figures, Messages, Partner, Traffic, Usage, Work, size_bin};
 
-use super::stream::Events;
 use super::{Lane, Window, seconds};
 use crate::experiment::{Packer, Rank, Thread};
 
 /// `sums` has an entry for each of the rank's threads.
 pub(super) fn replace_figures(sums: Vec<Option<Sums>>, rank: &mut Rank) {
-    let Some(recording) = rank.recording.take() else {
+    let Some(recording) = rank.detail_mut().recording.take() else {
         return;
     };
     let (mut partners, mut packer) = (BTreeMap::<_, Partner>::new(), Packer::default());
@@ -41,7 +40,8 @@ pub(super) fn replace_figures(sums: Vec<Option<Sums>>, rank: &mut Rank) {
         }
         let mut samples = std::mem::take(&mut sums.samples);
         sums.figures.resize(traced.tree.len(), Figures::default());
-        rank.threads[place] = sums.into_thread(&rank.threads[place], &mut packer);
+        let thread = &mut rank.detail_mut().threads[place];
+        *thread = sums.into_thread(thread, &mut packer);
         if let Some(tree) = &traced.sampled {
             samples.resize(tree.nodes.len(), 0);
             rank.add_samples(place, &tree.nodes, &samples);
@@ -51,7 +51,8 @@ pub(super) fn replace_figures(sums: Vec<Option<Sums>>, rank: &mut Rank) {
         rank.partners = Some(partners.into_values().collect());
     }
     (rank.usage, rank.sockets) = (Usage::default(), Box::default());
-    rank.recording = Some(recording);
+    rank.detail_mut().recording = Some(recording);
+    rank.write_brief();
 }
 
 #[derive(Default)]
@@ -85,7 +86,7 @@ impl Sums {
             ..Self::default()
         };
         let window = lane.timebase.in_ticks(window);
-        let (mut events, mut callers) = (Events::new(lane), Vec::new());
+        let (mut events, mut callers) = (lane.events(), Vec::new());
         let (mut node, mut since) = (0, u64::MAX);
         while let Some(event) = events.next() {
             let now = events.ticks;
@@ -129,7 +130,7 @@ impl Sums {
                 },
             );
         }
-        sums.charge(node, since, events.end(), window);
+        sums.charge(node, since, events.ending().ticks, window);
         sums
     }
 

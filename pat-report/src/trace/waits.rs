@@ -45,10 +45,9 @@ pub(crate) struct Waits {
 
 impl Waits {
     pub(crate) fn of(trace: &Trace<'_>) -> Self {
-        let spans = trace.lanes.iter().filter_map(|it| it.mpi_span());
         let mut finder = Finder {
             trace,
-            start: spans.map(|it| it.from).min().unwrap_or(0),
+            start: trace.mpi_start(),
             most_history: (MOST_HISTORY / trace.lanes.len().max(1)).clamp(256, 4096),
             histories: trace
                 .lanes
@@ -61,7 +60,7 @@ impl Waits {
             waited: FxHashMap::default(),
             by_pair: FxHashMap::default(),
         };
-        let outcome = trace.replay(&mut finder);
+        let outcome = trace.replay_digests(&mut finder);
         Self {
             waited: finder.waited,
             by_pair: finder.by_pair,
@@ -71,6 +70,7 @@ impl Waits {
 }
 
 /// Sums by number, of which few are in use at a time.
+#[derive(Default)]
 pub(super) struct Tally {
     sums: Vec<i64>,
     used: Vec<u32>,
@@ -82,6 +82,10 @@ impl Tally {
             sums: vec![0; len],
             used: Vec::new(),
         }
+    }
+
+    pub(super) fn make_room(&mut self, len: usize) {
+        self.sums.resize(len.max(self.sums.len()), 0);
     }
 
     #[inline(always)]
@@ -148,7 +152,6 @@ impl History {
 
 struct Finder<'a> {
     trace: &'a Trace<'a>,
-    /// Ranks start at different times, but none can wait for another before this.
     start: u64,
     most_history: usize,
     histories: Vec<History>,

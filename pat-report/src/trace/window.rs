@@ -83,7 +83,7 @@ pub(crate) fn apply(experiment: &mut Experiment, settings: &Settings) -> Result<
         return Ok(());
     };
     experiment.window = Some(window);
-    let is_traced = experiment.ranks.iter().all(|it| it.recording.is_some());
+    let is_traced = experiment.ranks.iter().all(|it| it.brief.is_traced);
     let Some(trace) = Trace::open(experiment).filter(|_| is_traced) else {
         bail!("-s window: {NO_TRACE}");
     };
@@ -106,7 +106,7 @@ pub(crate) fn apply(experiment: &mut Experiment, settings: &Settings) -> Result<
     experiment.notes.extend(notes);
     for rank in &mut experiment.ranks {
         let of_threads = rank
-            .threads
+            .threads()
             .iter()
             .map(|it| sums.remove(&(rank.number, it.number)));
         sums::replace_figures(of_threads.collect(), rank);

@@ -101,7 +101,7 @@ pub(super) fn call_tree(request: &Request) -> Result<Section> {
     let choice = Choice::find("calltree")?;
     let ranks = &request.experiment()?.ranks;
     let summed = match choice.recipe {
-        Recipe::Standard(table) if ranks.iter().any(|rank| rank.threads.len() > 1) => {
+        Recipe::Standard(table) if ranks.iter().any(|rank| rank.brief.threads > 1) => {
             Some(encode(table.for_export(request)?))
         }
         _ => None,

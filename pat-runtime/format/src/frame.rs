@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Buffer;
 use crate::limits::{FRAME_BYTES, Limit};
 
@@ -14,7 +16,9 @@ pub(crate) const HEADER_BYTES: usize = 32;
 pub const VERSION: u32 = 1;
 
 /// Tells the processes of all runs apart: a random number, drawn at the start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct ProcessId(pub u64);
 
 impl fmt::Display for ProcessId {

@@ -2,7 +2,7 @@
 //! hangs cannot hang it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,8 @@ use super::store::Store;
 use crate::os::signals::BlockedSignals;
 use crate::recorder::Local;
 use crate::run::{Session, notes};
+
+const LONGEST_START: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(crate) struct Flusher {
@@ -67,14 +69,20 @@ impl Flusher {
     pub(crate) fn start(&'static self, session: &'static Session, interval: Option<Duration>) {
         // The thread inherits the mask, so no signal of the program's is ever delivered to it.
         let _blocked = BlockedSignals::new();
+        let (announce, is_running) = mpsc::channel();
         let spawned = thread::Builder::new()
             .name("pat-flusher".into())
             .spawn(move || {
+                let _ = announce.send(());
                 Local::with(Local::switch_off);
                 self.run(session, interval);
             });
         match spawned {
-            Ok(handle) => _ = self.thread.set(handle.thread().clone()),
+            Ok(handle) => {
+                // Once Rust is reporting a stack overflow, it lets no thread finish its start.
+                let _ = is_running.recv_timeout(LONGEST_START);
+                let _ = self.thread.set(handle.thread().clone());
+            }
             Err(error) => notes::add(format!(
                 "no snapshots are written while the job runs, since no thread could be started \
                  ({error}); raise `ulimit -u`"

@@ -56,6 +56,12 @@ pub(crate) fn get() -> &'static Settings {
     })
 }
 
+/// Reads these variables, and returns the warnings.
+#[cfg(feature = "fuzzing")]
+pub fn problems_in(environment: Vec<(OsString, OsString)>) -> Vec<String> {
+    Settings::parse(environment.into_iter(), Launch::default()).1
+}
+
 impl Settings {
     fn parse(
         environment: impl Iterator<Item = (OsString, OsString)>,

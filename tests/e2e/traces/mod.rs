@@ -19,7 +19,7 @@ fn compile_with_api(mpi: &Mpi, sandbox: &Sandbox, file: &str) -> PathBuf {
     mpi.compile(sandbox, file, &Vec::from_iter(flags.split_whitespace()))
 }
 
-fn delays(mpi: &Mpi, sandbox: &Sandbox) -> Command {
+pub(crate) fn delays(mpi: &Mpi, sandbox: &Sandbox) -> Command {
     compile_with_api(mpi, sandbox, "traces/delays.c");
     let mut job = mpi.run(sandbox, 3);
     job.envs([TRACE]);
@@ -27,7 +27,7 @@ fn delays(mpi: &Mpi, sandbox: &Sandbox) -> Command {
 }
 
 /// Traces LAMMPS's melt on four ranks, with samples, I/O and a counter.
-fn melt() -> Sandbox {
+pub(crate) fn melt() -> Sandbox {
     let sandbox = Sandbox::new();
     Mpi::open_mpi()
         .run(&sandbox, 4)

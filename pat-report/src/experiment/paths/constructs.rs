@@ -7,8 +7,8 @@ use pat_format::records::NodeKind;
 
 use super::{CallPaths, PathId, Source};
 
-/// `None` unless nodes of this kind are constructs.
-pub(super) fn suffix(kind: NodeKind) -> Option<&'static str> {
+/// What follows the place in the name; `None` unless nodes of this kind are constructs.
+fn suffix(kind: NodeKind) -> Option<&'static str> {
     match kind {
         NodeKind::OMP_WORK => Some(""),
         NodeKind::OMP_WAIT => Some("(wait)"),
@@ -19,13 +19,13 @@ pub(super) fn suffix(kind: NodeKind) -> Option<&'static str> {
 
 impl CallPaths {
     pub(crate) fn is_construct(&self, id: PathId) -> bool {
-        self.get(id).construct.is_some()
+        suffix(self.get(id).kind).is_some()
     }
 
     pub(super) fn construct_name(&self, id: PathId) -> &str {
         let name = |id| {
             let path = self.get(id);
-            let suffix = path.construct?;
+            let suffix = suffix(path.kind)?;
             let place = path.call_site.map_or("?".into(), |it| self.short_place(it));
             Some((id, format!("{}@{place}{suffix}", path.name)))
         };
@@ -51,7 +51,7 @@ impl CallPaths {
 
     /// Why some constructs have no line; one line for each module.
     pub(crate) fn unplaced_constructs(&self) -> BTreeSet<&str> {
-        let constructs = self.paths.iter().filter(|path| path.construct.is_some());
+        let constructs = self.paths.iter().filter(|path| suffix(path.kind).is_some());
         let problems = constructs.filter_map(|path| self.place(path.call_site?).problem.as_deref());
         problems.collect()
     }

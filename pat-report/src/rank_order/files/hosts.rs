@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::MAX_RANKS;
-use super::text::{cited, lines};
+use super::text::lines;
+use crate::text_file::cited;
 
 /// The longest name that DNS allows.
 const MAX_NAME: usize = 253;

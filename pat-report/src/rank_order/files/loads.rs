@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::MAX_RANKS;
 use super::numbers::{Amounts, whole};
-use super::text::{Line, bare, cited, lines};
+use super::text::{Line, bare, lines};
+use crate::text_file::cited;
 
 /// Labels of the rows that people add below the figures.
 const SUMMARIES: [&str; 9] = [

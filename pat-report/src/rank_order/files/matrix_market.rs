@@ -5,7 +5,8 @@ use pat_placement::Matrix;
 
 use super::MAX_RANKS;
 use super::numbers::{Amounts, whole};
-use super::text::{cited, lines};
+use super::text::lines;
+use crate::text_file::cited;
 
 const BANNER: &str = "%%MatrixMarket matrix coordinate integer general";
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::text::cited;
+use crate::text_file::cited;
 
 /// Any sum of amounts stays far from overflow.
 const MAX_AMOUNT: f64 = 1e100;

@@ -8,7 +8,8 @@ use pat_placement::Order;
 
 use super::MAX_RANKS;
 use super::numbers::whole;
-use super::text::{Line, cited, lines};
+use super::text::{Line, lines};
+use crate::text_file::cited;
 
 /// Begins the comment that tells the node size that an order was made for. It is CrayPat's.
 const PER_NODE: &str = "Cores/Node:";

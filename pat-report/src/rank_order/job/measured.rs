@@ -46,7 +46,7 @@ pub(super) fn job(request: &Request, options: &Options, aim: Aim) -> Result<Job>
             job.messages = options
                 .by_messages
                 .then(|| matrix(experiment, |partner| partner.messages));
-            job.notes.extend(coverage(experiment));
+            job.notes.extend(coverage(&all));
             job.notes.extend(composition(experiment));
         }
     }
@@ -71,16 +71,21 @@ fn run(all: &Selection<'_>) -> Run {
         .times_by_rank()
         .into_iter()
         .collect();
+    let is_users = |path| experiment.paths.group(path) == Group::User;
+    let plain = Selection {
+        view: &View::default(),
+        ..all.clone()
+    };
     Run {
         placement: Placement::from_hosts(experiment.ranks.iter().map(|rank| &rank.host)),
         per_node: experiment.nodes().iter().map(Vec::len).max().unwrap_or(1),
         time: experiment.mean_run_time(),
         mean_mpi_time: mpi.mean(),
         least_mpi_time: mpi.min,
-        most_user_time: experiment
-            .ranks
-            .iter()
-            .map(|rank| rank.time_in(Group::User))
+        most_user_time: plain
+            .with_paths(paths(&every_path, is_users))
+            .times_by_rank()
+            .into_iter()
             .fold(0.0, f64::max),
     }
 }
@@ -119,6 +124,7 @@ fn load(user: &Selection<'_>, metric: Option<&str>) -> Result<Load> {
             hint,
         ));
     };
+    user.fetch();
     let of_rank =
         |&rank: &&Rank| match lines(&user.with_ranks([rank])).find(|line| line.name == *name) {
             Some(CounterLine {

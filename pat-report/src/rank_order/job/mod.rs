@@ -9,9 +9,10 @@ use anyhow::{Result, bail};
 use pat_placement::{Matrix, Placement};
 
 use super::comparison::Aim;
-use super::files::{self, loads, matrix_market};
+use super::files::{loads, matrix_market};
 use super::options::Options;
 use crate::request::Request;
+use crate::text_file;
 use crate::usage;
 
 #[derive(Default)]
@@ -104,11 +105,11 @@ impl Job {
             let ranks = if TextInput::of(path) == Some(TextInput::Matrix) {
                 job.notes.push("The entries of the matrix are taken as bytes. The file does not tell what share of the job's traffic they cover.".into());
                 job.bytes
-                    .insert(files::read(path, matrix_market::parse)?)
+                    .insert(text_file::read(path, matrix_market::parse)?)
                     .ranks()
             } else {
                 let (name, by_rank) =
-                    files::read(path, |text| loads::parse(text, options.metric.as_deref()))?;
+                    text_file::read(path, |text| loads::parse(text, options.metric.as_deref()))?;
                 if !name.eq_ignore_ascii_case("load") {
                     job.notes.push(format!(
                         "The load is the column `{name}`; `-s mro_metric=` names another."

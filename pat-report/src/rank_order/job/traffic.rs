@@ -4,7 +4,9 @@ use itertools::Itertools;
 use pat_format::records::{Partner, Traffic};
 use pat_placement::Matrix;
 
+use crate::engine::Selection;
 use crate::experiment::Experiment;
+use crate::query::Quantity;
 use crate::words;
 
 /// How the notes name each kind of traffic.
@@ -47,12 +49,11 @@ fn pairs(experiment: &Experiment) -> impl Iterator<Item = ((u32, u32), &Partner)
 }
 
 /// What share of the job's bytes the matrix accounts for.
-pub(super) fn coverage(experiment: &Experiment) -> Option<String> {
+pub(super) fn coverage(all: &Selection<'_>) -> Option<String> {
+    let experiment = all.experiment;
     let paired = pairs(experiment).fold(0.0, |sum, (_, partner)| sum + partner.bytes as f64);
-    let threads = experiment.ranks.iter().flat_map(|rank| &rank.threads);
-    let sent = threads
-        .flat_map(|thread| thread.messages())
-        .fold(0.0, |sum, sent| sum + sent.bytes as f64);
+    let every_path = all.with_paths(experiment.paths.all().collect_vec());
+    let sent = every_path.figures().of(Quantity::Bytes).sum;
     if sent <= paired {
         return (sent > 0.0).then(|| "The matrix covers all bytes that the job sent.".into());
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::experiment::Experiment;
-use crate::rank_order::cited;
 use crate::settings::Settings;
+use crate::text_file::cited;
 use crate::usage;
 
 pub(super) const RANKS: &str = "P";

@@ -149,13 +149,14 @@ impl Facts {
 
 fn sizes(experiment: &Experiment, regions: &Regions) -> Sizes {
     let mut sizes = Sizes::new();
+    crate::experiment::fetch(&experiment.ranks);
     for rank in experiment
         .ranks
         .iter()
         .filter(|rank| regions.ranks.contains(&rank.number))
     {
-        for thread in &rank.threads {
-            for (path, size) in thread.with_paths(&thread.call_sizes, |size| size.node) {
+        for thread in rank.threads() {
+            for (path, size) in thread.with_paths(thread.call_sizes(), |size| size.node) {
                 let function = vec![
                     Group::User.label().into(),
                     experiment.paths.name(path).into(),

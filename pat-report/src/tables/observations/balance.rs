@@ -75,8 +75,9 @@ pub(super) fn slow_nodes(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
     if nodes.len() < 2 {
         return Vec::new();
     }
-    let user_code = survey.user_code();
-    let time_on = |ranks: &[&Rank]| *user_code.with_ranks(ranks).figures().of(Quantity::Time);
+    let (all, times) = (&survey.all.ranks, survey.user_code().times_by_rank());
+    let time_of = |rank: &&Rank| times[all.partition_point(|it| it.number < rank.number)];
+    let time_on = |ranks: &[&Rank]| ranks.iter().map(time_of).collect();
     let mut nodes: Vec<(Stat, Vec<&Rank>)> = nodes
         .into_iter()
         .map(|ranks| (time_on(&ranks), ranks))

@@ -207,7 +207,7 @@ pub(super) fn threads(survey: &Survey<'_>, earlier: &[Finding]) -> Vec<Finding> 
     let is_high = time >= HIGH_COMMUNICATION * survey.run_time && survey.matters(time / 2.0);
     let is_threaded = ranks
         .iter()
-        .any(|rank| rank.threads.len() > 1 || rank.has_unrecorded_work());
+        .any(|rank| rank.brief.threads > 1 || rank.brief.has_unrecorded_work);
     let is_crowded = earlier.iter().any(|finding| finding.kind == cores::SHARED);
     if !is_high || is_threaded || is_crowded || survey.experiment.nodes().len() == ranks.len() {
         return Vec::new();

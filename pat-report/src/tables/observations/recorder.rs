@@ -10,7 +10,7 @@ pub(super) fn distortion(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
     let ranks = &survey.all.ranks;
     let seconds = ranks
         .iter()
-        .map(|rank| rank.greatest_overhead())
+        .map(|rank| rank.brief.greatest_overhead)
         .sum::<f64>()
         / ranks.len() as f64;
     if !survey.matters(seconds) {

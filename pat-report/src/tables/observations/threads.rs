@@ -2,7 +2,7 @@
 
 use super::Finding;
 use super::survey::Survey;
-use crate::engine::{Sharing, Stat, Team};
+use crate::engine::{Sharing, Stat};
 use crate::experiment::PathId;
 use crate::words::{duration, pes};
 
@@ -16,15 +16,17 @@ fn is_parallel(survey: &Survey<'_>, path: PathId) -> bool {
 }
 
 pub(super) fn imbalance(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
-    let teams = Team::all(&survey.all);
-    let is_openmp = teams.iter().any(|team| team.has_main);
+    if !survey.all.has_teams() {
+        return Vec::new();
+    }
+    let is_openmp = survey.all.ranks.iter().any(|rank| rank.brief.is_openmp);
     let candidates = survey
         .regions
         .iter()
         .filter(|it| survey.matters(it.time().max));
     let findings = candidates.filter_map(|region| {
         let shared = region.selection.with_paths_where(|path| !is_openmp || is_parallel(survey, path));
-        let sharing = Sharing::new(&teams, &shared);
+        let sharing = Sharing::of(&shared);
         let (busiest, mean) = (sharing.over_ranks(|it| it.max).max, sharing.over_ranks(Stat::mean).max);
         let (seconds, percents, worse) = (busiest - mean, sharing.percents(), sharing.worse_ranks());
         let spread = match worse.is_empty() {
@@ -55,12 +57,15 @@ pub(super) fn imbalance(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
 }
 
 pub(super) fn serial_code(survey: &Survey<'_>, _: &[Finding]) -> Vec<Finding> {
-    let mut teams = Team::all(&survey.all);
-    teams.retain(|team| team.has_main);
+    if !survey.all.has_teams() {
+        return Vec::new();
+    }
+    let ranks = survey.all.ranks.iter().copied();
+    let ranks = Vec::from_iter(ranks.filter(|rank| rank.brief.is_openmp));
     let serial = survey
         .user_code()
         .with_paths_where(|path| !is_parallel(survey, path));
-    let sharing = Sharing::new(&teams, &serial);
+    let sharing = Sharing::of(&serial.with_ranks(ranks));
     let (time, threads) = (
         sharing.over_ranks(|it| it.max).mean(),
         sharing.over_ranks(|it| it.count as f64).mean(),

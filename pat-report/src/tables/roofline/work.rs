@@ -125,8 +125,9 @@ impl Regions {
 
 fn declared_by_path(all: &Selection<'_>) -> BTreeMap<PathId, Work> {
     let mut declared: BTreeMap<PathId, Work> = BTreeMap::new();
-    for thread in all.ranks.iter().flat_map(|rank| &rank.threads) {
-        for (path, work) in thread.with_paths(&thread.work, |work| work.node) {
+    all.fetch();
+    for thread in all.ranks.iter().flat_map(|rank| rank.threads()) {
+        for (path, work) in thread.with_paths(thread.work(), |work| work.node) {
             declared.entry(path).or_default().add(
                 Work::new(work.flops, work.bytes),
                 1.0 / all.ranks.len() as f64,

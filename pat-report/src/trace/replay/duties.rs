@@ -1,8 +1,8 @@
 //! What a call depends on, and how long it has waited for that.
 
-use pat_format::events::{ANY, Channel, Collective, Event, Needs, Request};
+use pat_format::events::{Channel, Collective, Event, Needs, Request};
 
-use super::messages::{self, Fate, Scout, Side};
+use super::messages::{self, Side};
 use super::{Delivery, Runner, Spot, Visitor, Wait, WaitKind, World, meetings};
 use crate::experiment::Group;
 
@@ -14,24 +14,7 @@ pub(super) enum Duty<M> {
     Meet(meetings::Shared<M>, Collective, Option<Request>),
 }
 
-#[inline(always)]
-pub(super) fn is_communication(event: &Event) -> bool {
-    use Event::*;
-    matches!(
-        event,
-        Send(..)
-            | Post(..)
-            | Receive(..)
-            | Probe(_)
-            | Complete(_)
-            | Cancel(_)
-            | SkippedSends(..)
-            | SkippedReceives(..)
-            | Collective(..)
-    )
-}
-
-impl<M: Clone> Runner<'_, M> {
+impl<M: Clone, F> Runner<'_, M, F> {
     pub(super) fn communicate<V: Visitor<Mark = M>>(
         &mut self,
         world: &mut World<'_, V>,
@@ -41,11 +24,6 @@ impl<M: Clone> Runner<'_, M> {
         let outgoing = |to: Channel| (to.peer, Channel { peer: rank, ..to });
         let (duty, later) = match event {
             Event::Send(to, bytes, request) => {
-                if request
-                    .is_some_and(|it| self.cancels && self.fate(it) == Some(Fate::IsCancelled))
-                {
-                    return;
-                }
                 let message = match world.ranks.contains(&to.peer) {
                     true => world.channels.next(outgoing(to), Side::Sender),
                     false => messages::blank(true),
@@ -56,20 +34,7 @@ impl<M: Clone> Runner<'_, M> {
                 drop(sent);
                 (Duty::Send(message, request), request)
             }
-            Event::Post(from, request) => {
-                let is_wildcard = from.peer == ANY || from.tag == ANY;
-                let from = match (is_wildcard || self.cancels)
-                    .then(|| self.fate(request))
-                    .flatten()
-                {
-                    Some(Fate::Receives(from)) => from,
-                    Some(Fate::IsCancelled) => return,
-                    // It takes its place when it ends, if it does.
-                    _ if is_wildcard => return,
-                    _ => from,
-                };
-                (self.post(world, from, Some(request)), Some(request))
-            }
+            Event::Post(from, request) => (self.post(world, from, Some(request)), Some(request)),
             Event::Receive(from, request) => {
                 let posted = request.and_then(|it| world.requests.remove(&(rank, it)));
                 (
@@ -107,13 +72,6 @@ impl<M: Clone> Runner<'_, M> {
             Some(request) => _ = world.requests.insert((rank, request), duty),
             None => self.duties.push(duty),
         }
-    }
-
-    fn fate(&mut self, request: Request) -> Option<Fate> {
-        let scout = self
-            .scout
-            .get_or_insert_with(|| Box::new(Scout::new(self.events.clone())));
-        scout.fate(request)
     }
 
     fn spot(&self, visitor: &mut impl Visitor<Mark = M>) -> Spot<M> {

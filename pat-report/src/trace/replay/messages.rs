@@ -1,24 +1,17 @@
 //! Matches sends to receives by MPI's rule: on one channel, in the order in which each was posted.
-//!
-//! A wildcard receive takes its place in that order when it is posted, but its channel is known only
-//! when it ends. So a scout reads ahead for that.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use pat_format::events::{Channel, Event, Request};
+use pat_format::events::Channel;
 use rustc_hash::FxHashMap;
 
 use super::Spot;
-use crate::trace::stream::Events;
 
 /// Beyond this many on one channel, the oldest is taken never to be matched.
 const MOST_UNMATCHED: usize = 1 << 18;
-const MOST_OUTCOMES: usize = 1 << 14;
-/// How often a scout reads on without keeping what it sees. It keeps the time linear.
-const MOST_EXCURSIONS: u32 = 8;
 
 pub(super) struct Message<M> {
     pub(super) send: Option<Spot<M>>,
@@ -151,63 +144,5 @@ impl<M> Channels<M> {
             let count = counts.fold(0, u64::saturating_add);
             queue.slots.push_front(Slot::Skipped(count));
         }
-    }
-}
-
-/// How a request will end.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
-    Receives(Channel),
-    Completes,
-    IsCancelled,
-}
-
-/// Reads a lane ahead of its replay.
-pub(super) struct Scout<'a> {
-    events: Events<'a>,
-    fates: BTreeMap<Request, Fate>,
-    excursions: u32,
-}
-
-impl<'a> Scout<'a> {
-    pub(super) fn new(events: Events<'a>) -> Self {
-        Self {
-            events,
-            fates: BTreeMap::new(),
-            excursions: 0,
-        }
-    }
-
-    /// Ask in the order of the requests. `None` if it does not end on this lane.
-    pub(super) fn fate(&mut self, request: Request) -> Option<Fate> {
-        while let Some(first) = self.fates.first_entry().filter(|it| *it.key() <= request) {
-            if let (found, fate) = first.remove_entry()
-                && found == request
-            {
-                return Some(fate);
-            }
-        }
-        while self.fates.len() < MOST_OUTCOMES {
-            match self.events.find_map(ending)? {
-                (found, fate) if found == request => return Some(fate),
-                (found, fate) if found > request => _ = self.fates.insert(found, fate),
-                _ => {}
-            }
-        }
-        self.excursions += 1;
-        let ahead = (self.excursions <= MOST_EXCURSIONS).then(|| self.events.clone())?;
-        ahead
-            .filter_map(ending)
-            .find(|it| it.0 == request)
-            .map(|it| it.1)
-    }
-}
-
-fn ending(event: Event) -> Option<(Request, Fate)> {
-    match event {
-        Event::Receive(channel, request) => Some((request?, Fate::Receives(channel))),
-        Event::Complete(request) => Some((request, Fate::Completes)),
-        Event::Cancel(request) => Some((request, Fate::IsCancelled)),
-        _ => None,
     }
 }

@@ -6,17 +6,20 @@ mod meetings;
 mod messages;
 mod visitor;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use duties::Duty;
 use meetings::Meetings;
-use messages::{Channels, Scout};
+use messages::Channels;
 use pat_format::events::{Event, Request};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use visitor::{Delivery, Outcome, Spot, Visitor, Wait, WaitKind};
 
+use super::foresight::{Foresight, is_communication};
 use super::stream::Events;
+use super::supply::{Digested, Supply};
 use super::{Lane, Trace, Window};
 use crate::experiment::Group;
 
@@ -25,14 +28,58 @@ const PATIENCE: u64 = 1_000_000_000;
 /// A repair fades by shortening later stretches, by this power of two of their length.
 const FADING: u32 = 10;
 
+/// Where a lane's events come from.
+pub(super) trait Feed {
+    /// The next event, and its tick.
+    fn read(&mut self) -> Option<(Event, u64)>;
+
+    /// The tick until which it tells what the thread did. Ask after the last event.
+    fn end(&self) -> u64;
+
+    /// As [`Foresight::resolve`], for the event that was read last.
+    fn resolve(&mut self, event: Event) -> Option<Event>;
+}
+
+impl Feed for (Events, Foresight) {
+    #[inline(always)]
+    fn read(&mut self) -> Option<(Event, u64)> {
+        Some((self.0.next()?, self.0.ticks))
+    }
+
+    fn end(&self) -> u64 {
+        self.0.ending().ticks
+    }
+
+    #[inline(always)]
+    fn resolve(&mut self, event: Event) -> Option<Event> {
+        self.1.resolve(event, &self.0)
+    }
+}
+
 impl Trace<'_> {
-    pub(crate) fn replay<V: Visitor>(&self, visitor: &mut V) -> Outcome {
-        let mut runners: Vec<_> = self
-            .lanes
-            .iter()
+    pub(crate) fn replay(&self, visitor: &mut impl Visitor) -> Outcome {
+        let feeds = self.lanes.iter().map(Lane::events).map(|events| {
+            let foresight = Foresight::new(&events);
+            (events, foresight)
+        });
+        self.run(feeds, visitor)
+    }
+
+    /// The visitor learns how long a lane was in each node between two communications, but not when.
+    pub(crate) fn replay_digests(&self, visitor: &mut impl Visitor) -> Outcome {
+        let supply = RefCell::new(Supply::new(self));
+        let lanes = self.lanes.iter().enumerate();
+        self.run(
+            lanes.map(|(number, lane)| Digested::new(&supply, number, lane)),
+            visitor,
+        )
+    }
+
+    fn run<V: Visitor>(&self, feeds: impl Iterator<Item: Feed>, visitor: &mut V) -> Outcome {
+        let runners = feeds
             .enumerate()
-            .map(|it| Runner::new(self, it))
-            .collect();
+            .map(|(lane, feed)| Runner::new(self, lane, feed));
+        let mut runners = Vec::from_iter(runners);
         let mut world = World {
             visitor,
             queue: (0..runners.len()).map(|lane| Reverse((0, lane))).collect(),
@@ -65,7 +112,8 @@ impl Trace<'_> {
             }
         }
         // Other threads may as well be asleep, and count only as far as these wait for them.
-        let calls_mpi = |it: &&Runner<'_, _>| it.lane.nodes.iter().any(|it| it.group == Group::Mpi);
+        let calls_mpi =
+            |it: &&Runner<'_, _, _>| it.lane.nodes.iter().any(|it| it.group == Group::Mpi);
         let ideals = runners.iter().filter(calls_mpi).map(|it| it.ideal);
         world.outcome.ideal_time = ideals.max().unwrap_or(0);
         world.outcome
@@ -95,13 +143,10 @@ impl<V: Visitor> World<'_, V> {
 }
 
 /// The replay of one lane.
-struct Runner<'a, M> {
+struct Runner<'a, M, F> {
     number: usize,
     lane: &'a Lane<'a>,
-    events: Events<'a>,
-    scout: Option<Box<Scout<'a>>>,
-    /// Whether any request may turn out to be cancelled.
-    cancels: bool,
+    feed: F,
     due: Option<u64>,
     /// An event that was read and must wait, with its time.
     held: Option<(Event, u64)>,
@@ -119,16 +164,14 @@ struct Runner<'a, M> {
     duties: Vec<Duty<M>>,
 }
 
-impl<'a, M: Clone> Runner<'a, M> {
-    fn new(trace: &Trace<'_>, (number, lane): (usize, &'a Lane<'a>)) -> Self {
+impl<'a, M: Clone, F: Feed> Runner<'a, M, F> {
+    fn new(trace: &'a Trace<'a>, number: usize, feed: F) -> Self {
+        let lane = &trace.lanes[number];
         let span = lane.mpi_span().unwrap_or(Window { from: 0, to: 0 });
-        let mut nodes = lane.recording.threads.iter().flat_map(|it| it.tree.iter());
         Self {
             number,
             lane,
-            events: Events::new(lane),
-            scout: None,
-            cancels: nodes.any(|node| node.name == "MPI_Cancel"),
+            feed,
             due: Some(0),
             held: None,
             now: None,
@@ -167,12 +210,14 @@ impl<'a, M: Clone> Runner<'a, M> {
                     self.step(world.visitor, event, time);
                 }
                 _ => {
-                    if duties::is_communication(&event) {
+                    if is_communication(&event) {
                         if world.others_come_before(self.open.1) {
                             self.held = Some((event, self.open.1));
                             return Some(self.open.1);
                         }
-                        self.communicate(world, event);
+                        if let Some(event) = self.feed.resolve(event) {
+                            self.communicate(world, event);
+                        }
                     }
                     let now = self.now.unwrap_or(time);
                     world.visitor.detail(self.number, self.open.0, now, event);
@@ -184,9 +229,9 @@ impl<'a, M: Clone> Runner<'a, M> {
     /// A stream that ends with its thread running gets a stop.
     #[inline(always)]
     fn read(&mut self) -> Option<(Event, u64)> {
-        let (event, ticks) = match self.events.next() {
-            Some(event) => (event, self.events.ticks),
-            None => self.now.map(|_| (Event::Stop, self.events.end()))?,
+        let (event, ticks) = match self.feed.read() {
+            Some(read) => read,
+            None => self.now.map(|_| (Event::Stop, self.feed.end()))?,
         };
         let (time, now) = (self.lane.timebase.time(ticks), self.now.unwrap_or(0));
         if self.shift > 0 {

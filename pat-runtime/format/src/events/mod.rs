@@ -130,7 +130,7 @@ pub enum Needs {
 }
 
 /// What a snapshot says of its process's events.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     /// Nanoseconds since 1970, less those of `CLOCK_MONOTONIC`.
     pub wall_offset: i64,

@@ -1,0 +1,44 @@
+//! The work that regions declared.
+
+use serde::{Deserialize, Serialize};
+
+use super::selection::NodeCache;
+use super::{Question, Selection};
+
+impl Selection<'_> {
+    /// The operations and bytes that its regions declared, as means per rank.
+    pub(crate) fn declared_work(&self) -> (f64, f64) {
+        let ranks = self.ask(DeclaredWork);
+        let mean =
+            |place: usize| ranks.iter().map(|it| it[place]).sum::<f64>() / ranks.len() as f64;
+        (mean(0), mean(1))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct DeclaredWork;
+
+impl Question for DeclaredWork {
+    /// Operations and bytes.
+    type Answer = [f64; 2];
+
+    fn answers(&self, selection: &Selection<'_>) -> Vec<[f64; 2]> {
+        let mut cache = NodeCache::default();
+        let ranks = selection.ranks.iter().map(|rank| {
+            let (mut flops, mut bytes) = (0.0, 0.0);
+            for thread in selection.threads(rank).filter(|it| !it.work().is_empty()) {
+                let nodes = cache.nodes(thread, &selection.paths);
+                for work in thread
+                    .work()
+                    .iter()
+                    .filter(|it| nodes.contains(&(it.node as usize)))
+                {
+                    flops += work.flops.unwrap_or(0.0);
+                    bytes += work.bytes.unwrap_or(0.0);
+                }
+            }
+            [flops, bytes]
+        });
+        ranks.collect()
+    }
+}

@@ -1,0 +1,21 @@
+//! The values of `pat_report`'s options. Each line is a letter and a value, as in `s pe=ALL`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    // Those settings name what is read or written.
+    let lower = text.to_lowercase();
+    if ["file", "embed", "compare", "machine", "otf2"]
+        .iter()
+        .any(|it| lower.contains(it))
+    {
+        return;
+    }
+    pat_fuzz::write_alone("nothing", &[]);
+    let options = text.lines().filter_map(|line| {
+        let (letter, value) = line.split_once(' ')?;
+        let flags = ["-O", "-d", "-b", "-s", "-f", "-C"];
+        Some([flags.into_iter().find(|it| it[1..] == *letter)?, value])
+    });
+    let input = format!("{}/trace", pat_fuzz::FROZEN);
+    pat_fuzz::report(&Vec::from_iter(options.flatten().chain([&*input])));
+});
