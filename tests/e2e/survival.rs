@@ -174,6 +174,31 @@ fn a_directory_that_is_removed_mid_run_is_made_again() {
 }
 
 #[test]
+fn a_used_up_quota_is_named_and_the_job_goes_on() {
+    let sandbox = with_endings();
+    sandbox.compile("gcc", "over_quota.c", &[]);
+    // Once their folder is made, a trace and its sums each get a line.
+    for (quota, lines_of_trace) in [("bytes", 2), ("files", 1)] {
+        for (name, value, lines) in [
+            ("SUMMARY", "1", 1),
+            ("SUMMARY", "0", lines_of_trace),
+            ("EXPFILE_MAX", "0", 1),
+        ] {
+            let mut command = sandbox.command("./over_quota");
+            command.env(format!("PAT_RT_{name}"), value);
+            let outcome = command.args([quota, "./endings", "_exit"]).ends();
+            assert_eq!(outcome.status.code(), Some(5), "{outcome:?}");
+            let named = Vec::from_iter(outcome.warnings().iter().map(|it| it.contains("quota")));
+            assert_eq!(
+                named,
+                vec![true; lines],
+                "{quota}, {name}={value}: {outcome:?}"
+            );
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs root, to mount a small file system in a namespace of its own"]
 fn a_full_disk_gives_one_warning_and_leaves_no_cut_file() {
     let sandbox = with_endings();

@@ -96,9 +96,12 @@ pub(super) fn table(request: &Request) -> Result<Table> {
         .filter(|it| is_odd(it))
         .flat_map(|it| it.ranks.iter().copied());
     let odd = odd.sorted().dedup().collect_vec();
-    table
-        .notes
-        .extend((!odd.is_empty()).then(|| format!("The odd ones out: {}.", pes(odd))));
+    let all = groups.iter().flat_map(|it| &it.ranks).unique().count();
+    table.notes.extend(
+        (1..all)
+            .contains(&odd.len())
+            .then(|| format!("The odd ones out: {}.", pes(odd))),
+    );
     table.notes.extend(cycle(&seen));
     if groups.len() > MOST_GROUPS && !request.all_rows {
         let hidden = groups.drain(1..=groups.len() - MOST_GROUPS).count();
