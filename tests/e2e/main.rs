@@ -4,6 +4,7 @@ mod api;
 mod counters;
 mod features;
 mod files;
+mod frozen;
 mod guest;
 mod install;
 mod io;

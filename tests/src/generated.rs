@@ -145,7 +145,7 @@ fn snapshot(
             runtime_version: "0.1.0".into(),
         }),
         rank: Some(Rank {
-            run_key: "generated".into(),
+            run_key: format!("generated-{size}"),
             rank,
             size,
             from_mpi: true,
