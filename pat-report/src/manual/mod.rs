@@ -36,6 +36,7 @@ const TOPICS: &[Topic] = &[
     page!("slurm", "Running under Slurm"),
     page!("craypat", "Coming from CrayPat"),
     page!("failures", "Jobs that crash, hang or hit their time limit"),
+    page!("large-jobs", "A million ranks, and mpirun pat_report"),
     page!("sampling", "Hot functions and lines of any program"),
     page!("api", "CrayPat's API for C, Fortran and Rust"),
     page!("mpi", "MPI libraries, bytes, and waits before collectives"),
