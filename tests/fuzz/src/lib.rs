@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Once;
 
-/// The frozen experiments of the tests.
-pub const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../frozen/1");
+const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../frozen/1");
 
 /// Moves into a folder of this process's own, which holds nothing but `name`.
 pub fn write_alone(name: &str, bytes: &[u8]) {
@@ -19,6 +18,29 @@ pub fn write_alone(name: &str, bytes: &[u8]) {
         fs::remove_file(file.unwrap().path()).unwrap();
     }
     fs::write(name, bytes).unwrap();
+}
+
+/// Copies a frozen experiment into the folder of [`write_alone`].
+pub fn copy_frozen(kind: &str) {
+    for file in fs::read_dir(format!("{FROZEN}/{kind}")).unwrap() {
+        let file = file.unwrap();
+        fs::write(
+            file.file_name(),
+            without_libraries(&fs::read(file.path()).unwrap()),
+        )
+        .unwrap();
+    }
+}
+
+/// Points a trace's libraries nowhere: reading their debug information would take most of the time.
+pub fn without_libraries(data: &[u8]) -> Vec<u8> {
+    let mut file = data.to_vec();
+    for at in 0..file.len() {
+        if file[at..].starts_with(b"/lib/") {
+            file[at + 1] = b'_';
+        }
+    }
+    with_checksums(&file)
 }
 
 /// Gives each frame its right checksums, or no change to a payload would ever reach its decoder.

@@ -11,11 +11,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         return;
     }
     pat_fuzz::write_alone("nothing", &[]);
+    pat_fuzz::copy_frozen("trace");
     let options = text.lines().filter_map(|line| {
         let (letter, value) = line.split_once(' ')?;
         let flags = ["-O", "-d", "-b", "-s", "-f", "-C"];
         Some([flags.into_iter().find(|it| it[1..] == *letter)?, value])
     });
-    let input = format!("{}/trace", pat_fuzz::FROZEN);
-    pat_fuzz::report(&Vec::from_iter(options.flatten().chain([&*input])));
+    pat_fuzz::report(&Vec::from_iter(options.flatten().chain(["."])));
 });

@@ -17,7 +17,7 @@ const REPORTS: [&str; 10] = [
 ];
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let file = pat_fuzz::with_checksums(data);
+    let file = pat_fuzz::without_libraries(data);
     let Ok(contents) = Reader::default().read(&file) else {
         return;
     };
