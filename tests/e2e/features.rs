@@ -1,16 +1,20 @@
 //! When annotations record, and when they leave no trace.
 
 use std::fs;
+use std::path::PathBuf;
 
-use pat_tests::{EXPERIMENT, Run, Sandbox, cargo, program, repository};
+use pat_tests::{EXPERIMENT, Run, Sandbox, cargo, repository};
+
+fn program_that_asks() -> PathBuf {
+    let build = "build -p pat-test-programs --example library_user";
+    cargo("features").args(build.split(' ')).succeeds();
+    repository().join("target/features/debug/examples/library_user")
+}
 
 #[test]
 fn a_library_records_in_a_program_that_asks() {
     let sandbox = Sandbox::new();
-    sandbox
-        .command(program("regions"))
-        .arg("library")
-        .succeeds();
+    sandbox.command(program_that_asks()).succeeds();
     assert_eq!(
         sandbox
             .report("-O calltree")
@@ -38,14 +42,14 @@ fn a_library_compiles_away_in_a_program_that_does_not() {
     let holds = |file, text| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
     for trace in ["the library's sum", "PAT_RT_"] {
         assert!(
-            holds(program("regions"), trace) && !holds(silent.clone(), trace),
+            holds(program_that_asks(), trace) && !holds(silent.clone(), trace),
             "{trace}"
         );
     }
 }
 
 fn assert_silent_until_asked(runner: &str, show_output: &[&str]) {
-    let run = |variables: &[(&str, std::path::PathBuf)]| {
+    let run = |variables: &[(&str, PathBuf)]| {
         let mut tests = cargo("features");
         tests.args(runner.split(' ')).args([
             "-p",

@@ -3,7 +3,7 @@
 /// A CPU that has definitions.
 #[non_exhaustive]
 pub struct Cpu {
-    /// What [`Survey::of_cpu`] takes.
+    /// What [`Survey::of_cpu`](super::Survey::of_cpu) takes.
     pub name: String,
     /// Other names that it takes.
     pub aliases: Vec<String>,

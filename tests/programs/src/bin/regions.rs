@@ -172,7 +172,6 @@ fn main() {
         "async" => poll_slowly(),
         "threads" => threads(),
         "calls" => many_calls(&arguments[1]),
-        "library" => assert_eq!(pat_test_library::triangle(4), 10),
         "outside" => {
             pause(100);
             worker(50);
