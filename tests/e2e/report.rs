@@ -1,6 +1,7 @@
 //! `pat_report` on real runs: its observations, its names for code, and other tools' readers.
 
 use std::fs;
+use std::path::PathBuf;
 
 use pat_format::Snapshot;
 use pat_format::counters::{CounterSetup, Event, Term};
@@ -18,8 +19,9 @@ fn pitfall(case: &str, ranks: u32, wrapper: &[&str]) -> Sandbox {
 }
 
 /// Changes each rank's file, to stand in for hardware that a test cannot count on.
-fn rewrite(sandbox: &Sandbox, change: impl Fn(&mut Snapshot)) {
-    for file in sandbox.files(EXPERIMENT) {
+pub(crate) fn rewrite(sandbox: &Sandbox, change: impl Fn(&mut Snapshot)) {
+    let is_summary = |it: &PathBuf| it.extension().unwrap() != pat_format::events::EXTENSION;
+    for file in sandbox.files(EXPERIMENT).into_iter().filter(is_summary) {
         let contents = pat_format::Reader::default().read(&fs::read(&file).unwrap());
         let (mut snapshot, mut bytes) = (contents.unwrap().snapshots.pop().unwrap(), Vec::new());
         change(&mut snapshot);

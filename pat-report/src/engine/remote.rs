@@ -51,10 +51,12 @@ pub(super) struct Share {
     rows: Vec<Outline>,
 }
 
+/// The ranks that the lead has, and each keeper with its share.
+type Shares<'a> = (Vec<&'a Rank>, Vec<(usize, Share)>);
+
 impl Share {
-    /// The ranks that the lead has, and the shares of the keepers. `None` if it has them all.
-    /// The rows have the same ranks.
-    pub(super) fn out<'a>(rows: &[&Selection<'a>]) -> Option<(Vec<&'a Rank>, Vec<(usize, Self)>)> {
+    /// `None` if the lead has all ranks. The rows have the same ranks.
+    pub(super) fn out<'a>(rows: &[&Selection<'a>]) -> Option<Shares<'a>> {
         let Selection {
             experiment, ranks, ..
         } = rows[0];

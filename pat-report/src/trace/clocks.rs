@@ -97,14 +97,15 @@ fn offset_and_drift(offsets: &[ClockOffset], start: u64) -> Option<(i128, f64)> 
     Some((i128::from(first.offset) - before as i128, drift))
 }
 
+/// The nanoseconds by which a rank's clock may still differ from the first's, as far as measured.
+pub(super) fn greatest_error(ranks: &[(&Rank, &Recording)]) -> u64 {
+    let offsets = ranks.iter().flat_map(|(_, it)| &it.trace.offsets);
+    offsets.map(|it| it.error).max().unwrap_or(0)
+}
+
 fn note_on_errors(ranks: &[(&Rank, &Recording)]) -> Option<String> {
-    let offsets = || ranks.iter().map(|(_, it)| &it.trace.offsets);
-    let error = offsets()
-        .flatten()
-        .map(|it| it.error)
-        .max()
-        .filter(|&it| it > 0)?;
-    let drift = match offsets().any(|it| it.len() < 2) {
+    let error = Some(greatest_error(ranks)).filter(|&it| it > 0)?;
+    let drift = match ranks.iter().any(|(_, it)| it.trace.offsets.len() < 2) {
         true => " Their drift since MPI_Init is not known, as MPI_Finalize was not reached.",
         false => "",
     };

@@ -73,6 +73,8 @@ pub(crate) struct Trace<'a> {
     /// The part that tables and exports are about. A replay still passes all of the run.
     pub(crate) window: Window,
     clock_note: Option<String>,
+    /// By how much the clocks of two ranks may still differ.
+    clock_doubt: u64,
 }
 
 /// One thread's stream.
@@ -145,6 +147,7 @@ impl<'a> Trace<'a> {
             .filter_map(|it| Some((it, it.detail().recording.as_deref()?)))
             .collect();
         let (timebases, clock_note) = clocks::align(&ranks)?;
+        let clock_doubt = clocks::greatest_error(&ranks).saturating_mul(2);
         let ends = ranks.iter().zip(&timebases);
         let end = ends.map(|((_, it), base)| base.time(it.end.ticks)).max()?;
         let (mut lanes, mut shapes) = (Vec::new(), HashMap::new());
@@ -180,6 +183,7 @@ impl<'a> Trace<'a> {
             end,
             window: experiment.window.unwrap_or(Window::ALL),
             clock_note,
+            clock_doubt,
         })
     }
 

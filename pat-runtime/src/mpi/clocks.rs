@@ -68,25 +68,35 @@ fn compare(world: Communicator<'_>) {
     }
 }
 
-/// The parent read its clock after each question and before each answer, which bounds the offset.
+/// The parent read its clock after each question and before its answer, which bounds the offset.
+/// The quickest round trip gives the closest bounds.
 fn ask(world: Communicator<'_>, parent: c_int, host: i64) -> ClockOffset {
-    let (mut least, mut most) = (i64::MIN, i64::MAX);
-    let mut found = ClockOffset::default();
+    let mut best = ClockOffset {
+        error: u64::MAX,
+        ..ClockOffset::default()
+    };
     for _ in 0..ROUNDS {
         let before = monotonic_nanos() as i64;
         world.send(parent, [1]);
         let [theirs, offset, error, their_host] = world.receive(parent);
-        found.at = monotonic_nanos();
-        least = least.max(theirs - found.at as i64);
-        most = most.min(theirs - before);
-        (found.offset, found.error) = (offset, error as u64);
+        let after = monotonic_nanos() as i64;
+        let at = before.midpoint(after);
         // One node has one clock, unless a container has been given another.
-        if their_host == host && (least..=most).contains(&0) {
+        let is_same_clock = their_host == host && (before..=after).contains(&theirs);
+        let (own_offset, own_error) = match is_same_clock {
+            true => (0, 0),
+            false => (theirs - at, after.abs_diff(at)),
+        };
+        let found = ClockOffset {
+            at: at as u64,
+            offset: offset + own_offset,
+            error: error as u64 + own_error,
+        };
+        best = std::cmp::min_by_key(best, found, |it| it.error);
+        if is_same_clock {
             break;
         }
-        found.offset += least.midpoint(most);
-        found.error += most.abs_diff(least) / 2;
     }
     world.send(parent, [0]);
-    found
+    best
 }

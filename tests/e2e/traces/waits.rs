@@ -113,6 +113,22 @@ fn clocks_with_offset_and_drift_are_aligned() {
     assert_scenes(&sandbox, &printed, true);
 }
 
+/// A synchronous send then seems to end before its receive is posted.
+#[test]
+fn waits_are_found_although_a_clock_is_off_within_its_error() {
+    let sandbox = Sandbox::new();
+    let mut job = delays(Mpi::open_mpi(), &sandbox);
+    let printed = job.arg("./delays").succeeds().stdout;
+    crate::report::rewrite(&sandbox, |snapshot| {
+        if snapshot.rank.as_ref().unwrap().rank == 1 {
+            for it in &mut snapshot.trace.as_mut().unwrap().offsets {
+                (it.offset, it.error) = (5_000_000, 5_000_000);
+            }
+        }
+    });
+    assert_scenes(&sandbox, &printed, true);
+}
+
 #[test]
 fn no_message_arrives_before_it_was_sent() {
     let (sandbox, _) = skewed(&["-DHUMP"]);

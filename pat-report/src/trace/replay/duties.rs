@@ -99,6 +99,14 @@ impl<M: Clone, F> Runner<'_, M, F> {
         Duty::Receive(message, from, request)
     }
 
+    /// Until when something may seem to begin and yet have ended the call that ends at `end`. A
+    /// short call, such as a buffered send, gets little benefit of the doubt.
+    #[inline(always)]
+    pub(super) fn horizon(&self, end: u64) -> u64 {
+        let length = end.saturating_sub(self.now.unwrap_or(end));
+        end + self.clock_doubt.min(length)
+    }
+
     /// Whether all has begun that the call cannot end without. If not, the lane will be woken.
     pub(super) fn is_ready(&self, gives_up: bool) -> bool {
         self.duties.iter().all(|duty| match duty {
@@ -129,9 +137,10 @@ impl<M: Clone, F> Runner<'_, M, F> {
     ) -> u64 {
         let (node, from) = (self.open.0, self.now.unwrap_or(end));
         let group = self.lane.nodes[node as usize].group;
+        let horizon = self.horizon(end);
         let mut last: Option<(WaitKind, Spot<M>, Option<u64>)> = None;
         let mut depend = |kind, on: Option<&Spot<M>>, is_certain: bool, meeting| {
-            let Some(on) = on.filter(|it| is_certain || it.time <= end) else {
+            let Some(on) = on.filter(|it| is_certain || it.time <= horizon) else {
                 return;
             };
             // A send needs its receiver only if it is seen to wait for it.

@@ -154,6 +154,7 @@ struct Runner<'a, M, F> {
     now: Option<u64>,
     /// What repairs add to the clock.
     shift: u64,
+    clock_doubt: u64,
     /// The time so far on an ideal network, within `useful`.
     ideal: u64,
     useful: Window,
@@ -176,6 +177,7 @@ impl<'a, M: Clone, F: Feed> Runner<'a, M, F> {
             held: None,
             now: None,
             shift: 0,
+            clock_doubt: trace.clock_doubt.min(PATIENCE),
             ideal: 0,
             useful: Window {
                 from: span.from.max(trace.window.from),
@@ -199,10 +201,11 @@ impl<'a, M: Clone, F: Feed> Runner<'a, M, F> {
                 | Event::Start
                 | Event::Stop => {
                     if !self.duties.is_empty() {
-                        let is_early = world.others_come_before(time);
+                        let horizon = self.horizon(time);
+                        let is_early = world.others_come_before(horizon);
                         if is_early || !self.is_ready(clock >= time + PATIENCE) {
                             self.held = Some((event, time));
-                            return Some(if is_early { time } else { time + PATIENCE });
+                            return Some(if is_early { horizon } else { time + PATIENCE });
                         }
                         time = self.settle(world, time);
                     }
