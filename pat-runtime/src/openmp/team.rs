@@ -66,6 +66,8 @@ impl Team {
             team.node
                 .set_or_clear(local.open_node().filter(|_| is_recorded));
         });
+        // Workers may start while the leader is in its overhead, before it knows how many they are.
+        team.log_meeting(Needs::IsSource, u32::MAX, || 0);
         constructs::open(&REGION_OVERHEAD, place);
         Some(team)
     }
@@ -96,18 +98,21 @@ impl Team {
     pub(super) fn set_out(&self, size: u32) {
         constructs::close(&REGION_OVERHEAD);
         self.size.store(size, Relaxed);
-        self.log_meeting(Needs::IsSource, || 0);
+        if size == 1 {
+            // No worker comes to tell the size, and a reader would keep the meeting open for one.
+            self.log_meeting(Needs::Nobody, size, || 0);
+        }
     }
 
     /// Tells a full trace of the team's start, which is its meeting 0, or of a barrier.
-    fn log_meeting(&self, needs: Needs, number: impl FnOnce() -> u64) {
+    fn log_meeting(&self, needs: Needs, size: u32, number: impl FnOnce() -> u64) {
         let Some(session) = run::session().filter(|it| it.forest.tracing().is_some()) else {
             return;
         };
         let part = Collective {
             communicator: session.id.0 ^ ptr::from_ref(self).addr() as u64,
             sequence: self.regions.load(Relaxed) << 24 ^ number(),
-            size: self.size.load(Relaxed),
+            size,
             root: None,
             needs,
             // A cancelled region has barriers that not all come to.
@@ -150,7 +155,7 @@ impl Team {
         self.members.fetch_add(1, Relaxed);
         SERVING.set(Some(self));
         self.size.store(size, Relaxed);
-        self.log_meeting(Needs::Source, || 0);
+        self.log_meeting(Needs::Source, size, || 0);
         Local::with(|local| {
             self.node
                 .get()
@@ -168,9 +173,9 @@ impl Team {
 pub(super) fn arrive(barrier: &'static Site, place: usize) {
     constructs::open(barrier, place);
     if let Some(team) = current() {
-        let size = u64::from(team.size.load(Relaxed).max(1));
-        team.log_meeting(Needs::All, || {
-            1 + team.arrivals.fetch_add(1, Relaxed) / size
+        let size = team.size.load(Relaxed).max(1);
+        team.log_meeting(Needs::All, size, || {
+            1 + team.arrivals.fetch_add(1, Relaxed) / u64::from(size)
         });
     }
 }

@@ -211,3 +211,18 @@ fn threads_wait_at_openmp_barriers_and_the_critical_path_runs_through_them() {
         assert!(path.time("") <= run_time);
     }
 }
+
+#[test]
+fn the_start_of_a_team_is_on_the_critical_path_only_once() {
+    for compiler in ["gcc", "clang"] {
+        let sandbox = Sandbox::new();
+        sandbox.compile(compiler, "traces/short_teams.c", &["-fopenmp"]);
+        let mut run = sandbox.command("pat_run");
+        run.envs([TRACE, ("OMP_WAIT_POLICY", "passive")])
+            .args(["-g", "omp", "./short_teams"])
+            .succeeds();
+        let path = sandbox.report("-O critical_path").time("");
+        let whole = sandbox.report("").time("");
+        assert!(path <= whole * 1.001, "{compiler}: {path} of {whole}");
+    }
+}
