@@ -28,13 +28,9 @@ fn main() -> io::Result<()> {
         PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?).join("exports.map");
     fs::write(&script, EXPORTS)?;
     let script = format!("--version-script={}", script.display());
-    for argument in [
-        "-shared",
-        "-nostartfiles",
-        "-Wl,--no-pie",
-        "-Xlinker",
-        &script,
-    ] {
+    // rustc asks for a position-independent executable, which clang passes on. GNU ld goes by the
+    // last of these options, and LLD refuses `-pie` beside `-shared`.
+    for argument in ["-shared", "-Wl,--no-pie,-shared", "-Xlinker", &script] {
         println!("cargo::rustc-link-arg-bin=pat_preload={argument}");
     }
     println!("cargo::rerun-if-changed=build.rs");

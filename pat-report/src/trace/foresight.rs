@@ -96,9 +96,8 @@ impl Scout {
     /// Ask in the order of the requests. `None` if it does not end on this lane.
     fn fate(&mut self, request: Request) -> Option<Fate> {
         while let Some(first) = self.fates.first_entry().filter(|it| *it.key() <= request) {
-            if let (found, fate) = first.remove_entry()
-                && found == request
-            {
+            let (found, fate) = first.remove_entry();
+            if found == request {
                 return Some(fate);
             }
         }
