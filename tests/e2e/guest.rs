@@ -108,3 +108,26 @@ fn a_program_may_close_all_descriptors_and_change_directory() {
     assert_eq!(report.calls("USER / work"), 2.0);
     assert!(report.row("USER / work")["counters"]["page-faults"].is_null());
 }
+
+#[test]
+fn snapshots_take_no_descriptor_from_the_program_and_keep_none_open() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "descriptors.c", &[]);
+    let mut run = sandbox.command("pat_run");
+    run.env("PAT_RT_FLUSH_INTERVAL", "0.01")
+        .env("PAT_RT_SUMMARY", "0")
+        .env("PAT_RT_HWPC", "page-faults");
+    // The program reads its own output, and so ends only if no copy of that stays open.
+    let (output, input) = std::io::pipe().unwrap();
+    run.args(["-g", "io"]).arg(program);
+    let mut child = run.stdin(output).stdout(input).spawn().unwrap();
+    drop(run);
+    let end = Instant::now() + Duration::from_secs(30);
+    while child.try_wait().unwrap().is_none() && Instant::now() < end {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    child.kill().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+    assert_eq!(std::fs::read(sandbox.path("own.dat")).unwrap(), b"");
+    assert_eq!(sandbox.report("").ranks_and_completeness(), (1, true));
+}

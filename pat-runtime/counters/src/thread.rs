@@ -16,9 +16,16 @@ impl ThreadCounters {
         self.fill(words, |group, words| group.read(words))
     }
 
-    /// Like [`read`](Self::read), for any other thread.
-    pub fn read_remotely(&self, words: &mut [u64]) -> bool {
-        self.fill(words, |group, words| group.read_remotely(words))
+    /// Like [`read`](Self::read), for any other thread. A read that opens files is left to `run`.
+    pub fn read_remotely(
+        &self,
+        words: &mut [u64],
+        run: impl Fn(&mut (dyn FnMut() -> bool + Send)) -> bool,
+    ) -> bool {
+        self.fill(words, |group, words| match group.opens_files() {
+            true => run(&mut || group.read_remotely(words)),
+            false => group.read_remotely(words),
+        })
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Safe interfaces to the kernel and the C library.
 
+pub(crate) mod aside;
 pub(crate) mod clock;
 #[cfg(all(
     any(target_arch = "x86_64", target_arch = "aarch64"),

@@ -60,7 +60,7 @@ impl UsageMeter {
         Usage {
             process_cpu_nanos: self.process.elapsed(),
             main_cpu_nanos: self.main_thread.as_ref().and_then(CpuClock::elapsed),
-            peak_resident_bytes: peak_resident_bytes(),
+            peak_resident_bytes: super::aside::run(peak_resident_bytes),
         }
     }
 }

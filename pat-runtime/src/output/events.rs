@@ -7,7 +7,7 @@ use pat_format::events;
 use super::Destination;
 use super::store::{make_with_parents, with_directories};
 use crate::memory::MappedBuffer;
-use crate::os::{files, signals};
+use crate::os::{aside, files, signals};
 use crate::run::Session;
 use crate::run::notes::Mishap;
 
@@ -37,7 +37,7 @@ impl EventFile {
                     return false;
                 };
                 let append = || self.append(to, (session.id, tree.number), position, bytes);
-                if let Err(error) = signals::without_write_signals(append) {
+                if let Err(error) = aside::run(|| signals::without_write_signals(append)) {
                     self.give_up(&error);
                     session.announce_problems();
                 }
@@ -61,7 +61,7 @@ impl EventFile {
             let len = file.metadata()?.len();
             file.set_len(len - SPARE_BYTES.min(len / 2))
         };
-        is_out_of_space(error) && shorten().is_ok()
+        is_out_of_space(error) && aside::run(shorten).is_ok()
     }
 
     fn append(

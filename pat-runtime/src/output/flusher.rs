@@ -1,6 +1,7 @@
 //! The thread that writes. The program only asks and waits a bounded time, so a file system that
 //! hangs cannot hang it.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread::{self, Thread};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use pat_format::records::Cause;
 
 use super::store::Store;
+use crate::os::aside;
 use crate::os::signals::BlockedSignals;
 use crate::recorder::Local;
 use crate::run::{Session, notes};
@@ -67,22 +69,16 @@ impl Request {
 
 impl Flusher {
     pub(crate) fn start(&'static self, session: &'static Session, interval: Option<Duration>) {
-        // The thread inherits the mask, so no signal of the program's is ever delivered to it.
-        let _blocked = BlockedSignals::new();
-        let (announce, is_running) = mpsc::channel();
-        let spawned = thread::Builder::new()
-            .name("pat-flusher".into())
-            .spawn(move || {
-                let _ = announce.send(());
-                Local::with(Local::switch_off);
-                self.run(session, interval);
-            });
-        match spawned {
-            Ok(handle) => {
-                // Once Rust is reporting a stack overflow, it lets no thread finish its start.
-                let _ = is_running.recv_timeout(LONGEST_START);
-                let _ = self.thread.set(handle.thread().clone());
-            }
+        // Without it the flusher opens its files itself.
+        let _ = spawn("pat-files", |announce| aside::serve(announce));
+        let spawned = spawn("pat-flusher", move |announce| {
+            announce();
+            aside::engage();
+            self.run(session, interval);
+            aside::dismiss();
+        });
+        match spawned.inspect_err(|_| aside::dismiss()) {
+            Ok(thread) => _ = self.thread.set(thread),
             Err(error) => notes::add(format!(
                 "no snapshots are written while the job runs, since no thread could be started \
                  ({error}); raise `ulimit -u`"
@@ -189,6 +185,20 @@ impl Flusher {
                 .fetch_max(if is_last { u64::MAX } else { ticket }, SeqCst);
         }
     }
+}
+
+/// Starts a thread that is not recorded, and waits until it announces that it runs.
+fn spawn(name: &str, run: impl FnOnce(&dyn Fn()) + Send + 'static) -> io::Result<Thread> {
+    // The thread inherits the mask, so no signal of the program's is ever delivered to it.
+    let _blocked = BlockedSignals::new();
+    let (announce, is_running) = mpsc::channel();
+    let handle = thread::Builder::new().name(name.into()).spawn(move || {
+        Local::with(Local::switch_off);
+        run(&|| _ = announce.send(()));
+    })?;
+    // Once Rust is reporting a stack overflow, it lets no thread finish its start.
+    let _ = is_running.recv_timeout(LONGEST_START);
+    Ok(handle.thread().clone())
 }
 
 fn give_up(session: &Session, is_last: bool, patience: Duration) {

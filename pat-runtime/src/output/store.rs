@@ -12,7 +12,7 @@ use super::events::{EventFile, is_out_of_space};
 use super::shared::Slots;
 use super::{Destination, snapshot};
 use crate::memory::MappedBuffer;
-use crate::os::{files, signals};
+use crate::os::{aside, files, signals};
 use crate::run::{Session, notes};
 
 #[derive(Default)]
@@ -63,10 +63,11 @@ impl Store {
                 Ok(())
             }
         };
-        let written = signals::without_write_signals(|| match write() {
+        let write_or_make_room = || match write() {
             Err(error) if is_out_of_space(&error) && self.events.give_up(&error) => write(),
             other => other,
-        });
+        };
+        let written = aside::run(|| signals::without_write_signals(write_or_make_room));
         session.announce_problems();
         match &written {
             Ok(()) => self.succeeded(to, is_last),

@@ -7,6 +7,7 @@ use pat_counters::{MAX_WORDS, Plan, ThreadCounters};
 
 use super::tree::{Figure, Node};
 use crate::memory::Arena;
+use crate::os::aside;
 use crate::run::notes::{self, Mishap};
 
 /// The part of a tree's counters that a snapshot needs.
@@ -51,7 +52,7 @@ impl SharedCounters {
             .ok()
             .as_deref()
             .and_then(Option::as_ref)
-            && !open.read_remotely(words)
+            && !open.read_remotely(words, |read| aside::run(read))
         {
             self.mark_unreadable();
         }

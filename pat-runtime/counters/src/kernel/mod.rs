@@ -64,6 +64,11 @@ pub(crate) trait Group: Send + Sync {
     /// Reads from any thread.
     fn read_remotely(&self, words: &mut [u64]) -> bool;
 
+    /// Whether a read opens files, and uses no descriptor from before.
+    fn opens_files(&self) -> bool {
+        false
+    }
+
     /// Reads in the way that is fastest for the thread that opened the group.
     fn read(&self, words: &mut [u64]) -> bool {
         self.read_remotely(words)

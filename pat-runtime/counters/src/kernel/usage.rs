@@ -134,6 +134,10 @@ impl Group for Usage {
             .is_some()
     }
 
+    fn opens_files(&self) -> bool {
+        true
+    }
+
     fn read(&self, words: &mut [u64]) -> bool {
         match this_thread() == self.owner {
             true => self

@@ -89,7 +89,7 @@ fn the_os_group_counts_where_perf_event_open_is_forbidden() {
     (0..20).for_each(|_| std::thread::sleep(std::time::Duration::from_millis(1)));
     assert!(counters.read(after));
     assert!(std::thread::scope(|scope| scope
-        .spawn(|| counters.read_remotely(remote))
+        .spawn(|| counters.read_remotely(remote, |read| read()))
         .join()
         .unwrap()));
     // Starting a thread takes a few more faults and switches, and far less than a second.

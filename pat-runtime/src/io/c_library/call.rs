@@ -101,7 +101,10 @@ impl Function {
         match IS_ON.load(Ordering::Acquire).then(run::session).flatten() {
             Some(session) => Local::with(|local| {
                 let is_programs = !exports::is_our_code(caller) && !local.mpi.is_in_call();
-                call.make(local, session, is_programs)
+                match !is_programs && os::aside::is_here() {
+                    true => call.pass_on(),
+                    false => call.make(local, session, is_programs),
+                }
             }),
             None => call.pass_on(),
         }
