@@ -76,9 +76,11 @@ pub(crate) fn dismiss() {
     CHANGED.notify_one();
 }
 
-/// Whether this thread's descriptors are not the program's.
-pub(crate) fn is_here() -> bool {
-    SERVER.load(SeqCst) == this_thread()
+interposing! {
+    /// Whether this thread's descriptors are not the program's.
+    pub(crate) fn is_here() -> bool {
+        SERVER.load(SeqCst) == this_thread()
+    }
 }
 
 /// Runs `work`, which must close what it opens, and waits for it. It does not allocate.
