@@ -4,3 +4,5 @@ use pat_runtime::pat_region;
 fn sweep() {}
 
 fn main() {}
+
+// 3:14: error: expected `name = "…"`, `flops = …`, `bytes = …`, `args(…)` or `skip`

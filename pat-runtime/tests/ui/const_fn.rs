@@ -8,3 +8,5 @@ const fn size() -> usize {
 fn main() {
     let _ = [0; size()];
 }
+
+// 4:1: error: a `const fn` cannot be a region, since it may run at compile time; annotate its caller

@@ -3,3 +3,5 @@
 fn main() {
     pat_runtime::region!("halo");
 }
+
+// 4:5: error: unused `Region` that must be used

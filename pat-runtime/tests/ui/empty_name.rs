@@ -4,3 +4,5 @@ use pat_runtime::pat_region;
 fn sweep() {}
 
 fn main() {}
+
+// 3:21: error: a region's name cannot be empty

@@ -6,3 +6,5 @@ async fn sweep() {
 }
 
 fn main() {}
+
+// 5:22: error[E0308]: mismatched types

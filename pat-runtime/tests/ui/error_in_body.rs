@@ -6,3 +6,5 @@ fn sweep() -> u8 {
 }
 
 fn main() {}
+
+// 5:5: error[E0308]: mismatched types

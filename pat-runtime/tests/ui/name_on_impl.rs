@@ -6,3 +6,5 @@ struct Grid;
 impl Grid {}
 
 fn main() {}
+
+// 5:14: error: this option describes one function; put it on that function

@@ -6,3 +6,5 @@ trait Shape {
 }
 
 fn main() {}
+
+// 4:5: error: a method without a body cannot be a region; annotate its implementations

@@ -4,3 +4,5 @@ use pat_runtime::pat_region;
 fn sweep() {}
 
 fn main() {}
+
+// 3:25: error: `flops` is given twice

@@ -6,3 +6,5 @@ fn sweep() {}
 fn main() {
     sweep();
 }
+
+// 3:14: error: expected `name = "…"`, `flops = …`, `bytes = …`, `args(…)` or `skip`

@@ -4,3 +4,5 @@ use pat_runtime::pat_region;
 fn sweep(label: &str) {}
 
 fn main() {}
+
+// 3:22: error[E0277]: declared work must be a number, not `&str`

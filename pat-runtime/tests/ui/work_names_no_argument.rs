@@ -4,3 +4,5 @@ use pat_runtime::pat_region;
 fn sweep(cells: usize) {}
 
 fn main() {}
+
+// 3:26: error[E0425]: cannot find value `m` in this scope
