@@ -87,6 +87,16 @@ impl Local {
         job(unsafe { &*LOCAL.with(std::ptr::from_ref) })
     }
 
+    /// The copy of the runtime that records instead. Annotations ask first, since the way there
+    /// through `enter` and `leave` is a cold one.
+    #[inline(always)]
+    pub(super) fn leader(&self) -> Option<(&'static crate::leader::Table, crate::leader::Thread)> {
+        match self.state.get() {
+            State::Following(leader, thread) => Some((leader, thread)),
+            _ => None,
+        }
+    }
+
     /// Opens a region, and tells whether it is recorded and must be left.
     #[inline(always)]
     pub(crate) fn enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {

@@ -41,12 +41,18 @@ pub(crate) enum Entry {
 /// Opens a region, and tells whether it is recorded and must be left.
 #[inline]
 pub(crate) fn enter(site: &'static Site, entry: Entry) -> bool {
-    Local::with(|local| local.enter(site, 0, entry))
+    Local::with(|local| match local.leader() {
+        Some((leader, thread)) => (leader.enter)(thread, site, entry),
+        None => local.enter(site, 0, entry),
+    })
 }
 
 #[inline]
 pub(crate) fn leave(site: &'static Site) {
-    Local::with(|local| local.leave(site));
+    Local::with(|local| match local.leader() {
+        Some((leader, thread)) => (leader.leave)(thread, site),
+        None => local.leave(site),
+    });
 }
 
 /// Adds declared work to the innermost open region.
