@@ -144,16 +144,15 @@ fn addresses(names: &[String], program: &Program) -> Result<Vec<u64>> {
 
 /// The names by which a user may know a symbol.
 fn spellings(symbol: &str) -> impl Iterator<Item = String> {
-    let demangled = addr2line::demangle_auto(symbol.into(), None).into_owned();
-    let without_parameters = demangled.split('(').next().map(String::from);
+    let readable = crate::experiment::readable(symbol);
+    let without_parameters = readable.split('(').next().map(String::from);
     let fortran = symbol
         .split_once("_MOD_")
         .map(|it| it.1)
         .or(symbol.strip_suffix('_'));
     let all = [
         Some(symbol.into()),
-        Some(demangled),
-        Some(crate::experiment::readable(symbol)),
+        Some(readable),
         without_parameters,
         fortran.map(String::from),
     ];

@@ -22,9 +22,12 @@ pub(crate) fn readable(symbol: &str) -> String {
         .and_then(|it| it.split_once("_MOD_"));
     let intel = || symbol.strip_suffix('_')?.split_once("_mp_");
     let flang = || symbol.strip_prefix("_QM")?.split_once('P');
+    // The C++ demangler also reads codes of types, and would call a C function `f` a `float`.
+    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
     match gfortran.or_else(intel).or_else(flang) {
         Some((module, name)) => format!("{module}::{name}"),
-        None => addr2line::demangle_auto(symbol.into(), None).into_owned(),
+        None if is_mangled => addr2line::demangle_auto(symbol.into(), None).into_owned(),
+        None => symbol.into(),
     }
 }
 
@@ -36,6 +39,10 @@ mod tests {
             ("sweep.constprop.0.isra.0", "sweep"),
             ("_ZN4grid5sweepEi.cold", "grid::sweep(int)"),
             ("_ZN4grid5sweep17h0123456789abcdefE", "grid::sweep"),
+            ("_RNvC4grid5sweep", "grid::sweep"),
+            ("f", "f"),
+            ("Pi", "Pi"),
+            ("_Z1fv", "f()"),
             ("__grid_MOD_sweep", "grid::sweep"),
             ("grid_mp_sweep_", "grid::sweep"),
             ("_QMgridPsweep", "grid::sweep"),
