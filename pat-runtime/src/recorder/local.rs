@@ -220,7 +220,7 @@ impl Local {
 
     /// Adds declared work to the innermost open region.
     pub(crate) fn declare_work(&self, flops: Option<f64>, bytes: Option<f64>) {
-        if let State::Following(leader, _) = self.state.get() {
+        if let Some((leader, _)) = self.leader() {
             return (leader.declare_work)(flops.as_ref(), bytes.as_ref());
         }
         self.with_cursor(|cursor| {
@@ -238,9 +238,9 @@ impl Local {
     /// Keeps the arguments of the innermost open region, in a full trace.
     pub(crate) fn declare_arguments(&self, arguments: &[(&'static str, f64)]) {
         for (place, &(name, value)) in arguments.iter().enumerate() {
-            match self.state.get() {
-                State::Following(leader, _) => (leader.argument)(place, Text::new(name), value),
-                _ => self.log_argument(place, name, value),
+            match self.leader() {
+                Some((leader, _)) => (leader.argument)(place, Text::new(name), value),
+                None => self.log_argument(place, name, value),
             }
         }
     }
