@@ -75,6 +75,7 @@ impl Stat {
         self.count += 1;
     }
 
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.sum += other.sum;
         self.min = self.min.min(other.min);

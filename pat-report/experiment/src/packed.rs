@@ -8,35 +8,37 @@ use std::sync::Arc;
 use pat_parallel::codec::shared;
 use serde::{Deserialize, Serialize};
 
-/// How the number at one index of the lists is stored: as `value - base`, in `bytes` at `offset`.
+/// How the number at one index of the lists is stored: as `value - base`, in the bytes of `mask` at
+/// `offset`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Field {
     base: u64,
+    mask: u64,
     offset: u32,
-    bytes: u8,
 }
 
 impl Field {
-    #[inline]
-    fn mask(self) -> u64 {
-        u64::MAX
-            .checked_shr(64 - 8 * u32::from(self.bytes))
-            .unwrap_or(0)
+    #[inline(always)]
+    fn read(self, bytes: &[u8]) -> u64 {
+        let word = bytes[self.offset as usize..][..8].try_into();
+        let word = u64::from_le_bytes(word.expect("eight bytes"));
+        self.base.wrapping_add(word & self.mask)
     }
 
     fn fits(self, value: u64) -> bool {
-        value.wrapping_sub(self.base) <= self.mask()
+        value.wrapping_sub(self.base) <= self.mask
     }
 
     /// A field around the same middle, with room for twice the distance to `value`.
     fn widened_for(self, value: u64) -> Self {
-        let middle = self.base.wrapping_add(self.mask() / 2);
+        let middle = self.base.wrapping_add(self.mask / 2);
         let distance = (value.wrapping_sub(middle) as i64).unsigned_abs();
-        let bytes = (66 - distance.leading_zeros()).div_ceil(8).min(8) as u8;
-        let wide = Self { bytes, ..self };
+        let bytes = (66 - distance.leading_zeros()).div_ceil(8).min(8);
+        let mask = u64::MAX >> (64 - 8 * bytes);
         Self {
-            base: middle.wrapping_sub(wide.mask() / 2),
-            ..wide
+            base: middle.wrapping_sub(mask / 2),
+            mask,
+            ..self
         }
     }
 }
@@ -69,8 +71,8 @@ impl Packer {
     fn make_room(&mut self, values: &[u64]) {
         let new = values.iter().skip(self.fields.len()).map(|&base| Field {
             base,
+            mask: 0,
             offset: 0,
-            bytes: 0,
         });
         let mut offset = 0;
         let fields = self.fields.iter().copied().chain(new).enumerate();
@@ -81,7 +83,7 @@ impl Packer {
                 field = field.widened_for(value);
             }
             field.offset = offset;
-            offset += u32::from(field.bytes);
+            offset += field.mask.count_ones() / 8;
             field
         });
         self.fields = fields.collect();
@@ -97,17 +99,18 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, index: usize) -> u64 {
-        let field = self.fields[index];
-        let word = word_at(&self.bytes, field.offset as usize);
-        field.base.wrapping_add(word & field.mask())
+        self.fields[index].read(&self.bytes)
     }
-}
 
-#[inline]
-fn word_at(bytes: &[u8], offset: usize) -> u64 {
-    u64::from_le_bytes(bytes[offset..offset + 8].try_into().expect("eight bytes"))
+    /// The first two numbers of each of the first `count` rows of `LEN` numbers.
+    #[inline(always)]
+    pub(crate) fn pairs<const LEN: usize>(&self, count: usize) -> impl Iterator<Item = [u64; 2]> {
+        let (rows, _) = self.fields[..LEN * count].as_chunks::<LEN>();
+        let pair = |row: &[Field; LEN]| [row[0].read(&self.bytes), row[1].read(&self.bytes)];
+        rows.iter().map(pair)
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Makes a report and writes it, for each kind of format.
 
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -31,7 +32,9 @@ pub(super) struct Report<'a> {
 
 impl Report<'_> {
     pub(super) fn write_tables(self, format: TablesFormat) -> Result<ExitCode> {
-        let (destination, request) = (self.destination()?, &self.request);
+        let destination = self.destination()?;
+        // Freeing the ranks one by one would add a twentieth to the time of a large report.
+        let request = &*ManuallyDrop::new(self.request);
         let page = Page::new(&request.settings, terminal_width(&destination))?;
         if matches!(format, TablesFormat::Text) && self.choices.is_empty() && !request.is_custom() {
             let overview = tables::make_overview(request)?;

@@ -1,6 +1,6 @@
 //! Adds up a selection's figures, rank by rank. This is the inner loop of most tables.
 
-use pat_base::stat::Aggregate;
+use pat_base::stat::{Aggregate, Stat};
 use pat_experiment::{Group, LocalRank, NodeSums, Rank, Thread, WorkerCaveat};
 
 use super::messages::MessageSums;
@@ -33,8 +33,11 @@ pub(super) struct Accumulator<'s, 'a> {
     adds_messages: bool,
     is_timed: bool,
     is_sampled: bool,
+    has_overhead_row: bool,
+    /// The shown times of the ranks that have one thread. Four quantities are equal to that.
+    lone_threads: Stat,
     /// How many ranks are known to have sent nothing here. In most rows that is all of them, so
-    /// `take` adds their zeros at once.
+    /// `finish` adds their zeros at once.
     ranks_without_messages: usize,
 }
 
@@ -48,7 +51,10 @@ impl<'s, 'a> Accumulator<'s, 'a> {
             figures: Figures::default(),
             cache: NodeCache::default(),
             times: Vec::new(),
-            adds_nodes: true,
+            has_overhead_row: selection.has_overhead_row(),
+            lone_threads: Stat::default(),
+            // Time and calls are not recorded by message size.
+            adds_nodes: selection.size_bin.is_none(),
             adds_messages: selection.groups().any(|group| group == Group::Mpi),
             ranks_without_messages: 0,
         }
@@ -62,105 +68,141 @@ impl<'s, 'a> Accumulator<'s, 'a> {
         };
         let is_traffic = quantities.map(Quantity::is_traffic);
         let mut accumulator = Self::new(selection);
-        accumulator.adds_nodes = is_traffic.contains(&false);
+        accumulator.adds_nodes &= is_traffic.contains(&false);
         accumulator.adds_messages &= is_traffic.contains(&true);
         accumulator
     }
 
     /// `by_thread` has the figures of each thread's nodes, or is empty if they were not read ahead.
+    /// The figures of the process as a whole are left to [`Figures::add_process`].
+    #[inline(always)]
     pub(super) fn add(&mut self, rank: LocalRank<'a>, by_thread: &[Vec<NodeSums>]) {
-        let (selection, figures) = (self.selection, &mut self.figures);
-        let (mut calls, mut samples, mut sent) = (0.0, 0.0, MessageSums::default());
+        if self.adds_nodes {
+            self.add_nodes(rank, by_thread);
+        }
+        if rank.counts_messages() && !(self.adds_messages && self.add_messages(rank)) {
+            self.ranks_without_messages += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn add_nodes(&mut self, rank: LocalRank<'a>, by_thread: &[Vec<NodeSums>]) {
+        let is_sampled_rank = rank.sampling.is_some();
+        if self.is_sampled && !is_sampled_rank {
+            return;
+        }
+        let sums = match rank.threads() {
+            [thread] if self.selection.has_thread(thread) && thread.worker_times().is_empty() => {
+                let (sums, times) = self.thread_times(&rank, thread, by_thread.first());
+                if self.is_timed {
+                    self.lone_threads.add(times.shown);
+                    add_unshown_times(&rank, times, times.in_calls(), &mut self.figures);
+                }
+                sums
+            }
+            _ => self.add_threads(rank, by_thread),
+        };
+        if !self.is_sampled {
+            self.figures.add(Calls, sums.calls);
+        }
+        if is_sampled_rank {
+            self.figures.add(Samples, sums.samples);
+        }
+    }
+
+    /// Adds the times of any number of threads, and returns their sums.
+    #[inline(never)]
+    fn add_threads(&mut self, rank: LocalRank<'a>, by_thread: &[Vec<NodeSums>]) -> NodeSums {
+        let (selection, mut all) = (self.selection, NodeSums::default());
         self.times.clear();
         for (index, thread) in rank.threads().iter().enumerate() {
             if !selection.has_thread(thread) {
                 continue;
             }
-            let by_node = by_thread.get(index).map(Vec::as_slice);
-            let nodes = self.cache.nodes(thread, &selection.paths);
-            if self.adds_messages {
-                sent.add(thread, nodes, selection.size_bin);
-            }
-            if !self.adds_nodes {
-                continue;
-            }
-            let mut sums = thread.sums(nodes, by_node, &rank);
-            if rank.sampling.is_some() && !selection.view.divides_regions {
-                sums.ticks += thread.ticks_of_other_callees(nodes);
-            }
-            let mut times = thread_times(selection, &rank, thread, sums);
+            let (sums, mut times) = self.thread_times(&rank, thread, by_thread.get(index));
             if !thread.worker_times().is_empty() {
+                let nodes = self.cache.nodes(thread, &selection.paths);
                 times.waited =
                     (thread.ticks_waited(nodes) * rank.seconds_per_tick).min(times.shown);
-                for (sum, caveat) in figures.caveat_times.iter_mut().zip(WorkerCaveat::ALL) {
+                for (sum, caveat) in self.figures.caveat_times.iter_mut().zip(WorkerCaveat::ALL) {
                     *sum += thread.ticks_with_caveat(caveat, nodes) * rank.seconds_per_tick;
                 }
             }
             self.times.push(times);
-            calls += sums.calls;
-            samples += sums.samples;
+            all = [all, sums].into_iter().sum();
         }
-        // Time and calls are not recorded by message size.
-        if selection.size_bin.is_none() && !(self.is_sampled && rank.sampling.is_none()) {
-            if self.is_timed {
-                add_times(selection, &rank, &self.times, figures);
-            }
-            if !self.is_sampled {
-                figures.add(Calls, calls);
-            }
-            if rank.sampling.is_some() {
-                figures.add(Samples, samples);
-            }
+        if self.is_timed {
+            add_times(selection, &rank, &self.times, &mut self.figures);
         }
-        if rank.counts_messages() {
-            if sent.is_empty() {
-                self.ranks_without_messages += 1;
-            } else {
-                sent.add_to(figures);
-            }
-        }
-        figures.add(ProcessTime, rank.run_time());
-        if let Some(bytes) = rank.usage.peak_resident_bytes {
-            figures.add(PeakMemory, bytes as f64);
-        }
+        all
     }
 
-    /// Returns the figures so far, and starts again from none.
-    pub(super) fn take(&mut self) -> Figures {
-        let mut figures = std::mem::take(&mut self.figures);
-        match std::mem::take(&mut self.ranks_without_messages) {
-            0 => {}
-            1 => MessageSums::default().add_to(&mut figures),
-            ranks => {
-                let mut zeros = Figures::default();
-                MessageSums::default().add_to(&mut zeros);
-                for stat in zeros.stats() {
-                    stat.count *= ranks;
-                }
-                figures.merge(&zeros);
-            }
+    #[inline(always)]
+    fn thread_times(
+        &mut self,
+        rank: &Rank,
+        thread: &'a Thread,
+        by_node: Option<&Vec<NodeSums>>,
+    ) -> (NodeSums, Times) {
+        let view = self.selection.view;
+        let nodes = self.cache.nodes(thread, &self.selection.paths);
+        let sums = thread.sums(nodes, by_node.map_or(&[], Vec::as_slice), rank);
+        let (mut raw, overhead) = (sums.ticks, sums.overhead);
+        if rank.sampling.is_some() && !view.divides_regions {
+            raw += thread.ticks_of_other_callees(nodes);
         }
-        figures
+        let mut shown = if view.subtracts_overhead {
+            raw - overhead
+        } else {
+            raw
+        };
+        if self.has_overhead_row {
+            shown += thread.all_overhead(rank);
+        }
+        let times = Times {
+            shown: shown * rank.seconds_per_tick,
+            raw: raw * rank.seconds_per_tick,
+            overhead: overhead * rank.seconds_per_tick,
+            waited: 0.0,
+            has_calls: sums.calls > 0.0,
+        };
+        (sums, times)
+    }
+
+    /// Returns false, and adds nothing, if the rank has sent nothing here.
+    #[inline(never)]
+    fn add_messages(&mut self, rank: LocalRank<'a>) -> bool {
+        let (selection, mut sent) = (self.selection, MessageSums::default());
+        for thread in selection.threads(rank) {
+            let nodes = self.cache.nodes(thread, &selection.paths);
+            sent.add(thread, nodes, selection.size_bin);
+        }
+        if !sent.is_empty() {
+            sent.add_to(&mut self.figures);
+        }
+        !sent.is_empty()
+    }
+
+    /// Completes the figures so far. Call [`reset`](Self::reset) before more ranks are added.
+    pub(super) fn finish(&mut self) -> &mut Figures {
+        for quantity in [Time, BusiestTime, MaxTime, ThreadTime] {
+            self.figures.merge_into(quantity, &self.lone_threads);
+        }
+        MessageSums::add_zeros(self.ranks_without_messages, &mut self.figures);
+        &mut self.figures
+    }
+
+    /// Starts again from no ranks.
+    pub(super) fn reset(&mut self) {
+        self.figures = Figures::default();
+        (self.lone_threads, self.ranks_without_messages) = (Stat::default(), 0);
     }
 }
 
-fn thread_times(selection: &Selection<'_>, rank: &Rank, thread: &Thread, sums: NodeSums) -> Times {
-    let (raw, overhead) = (sums.ticks, sums.overhead);
-    let mut shown = if selection.view.subtracts_overhead {
-        raw - overhead
-    } else {
-        raw
-    };
-    if selection.has_overhead_row() {
-        shown += thread.all_overhead(rank);
-    }
-    let [shown, raw, overhead] = [shown, raw, overhead].map(|ticks| ticks * rank.seconds_per_tick);
-    Times {
-        shown,
-        raw,
-        overhead,
-        waited: 0.0,
-        has_calls: sums.calls > 0.0,
+impl Times {
+    #[inline]
+    fn in_calls(&self) -> f64 {
+        if self.has_calls { self.shown } else { 0.0 }
     }
 }
 
@@ -208,9 +250,15 @@ fn add_times(selection: &Selection<'_>, rank: &Rank, threads: &[Times], figures:
     let (mut thread_time, mut call_time) = (0.0, 0.0);
     for times in threads {
         thread_time += times.shown - times.waited;
-        call_time += if times.has_calls { times.shown } else { 0.0 };
+        call_time += times.in_calls();
     }
     figures.add(ThreadTime, thread_time);
+    add_unshown_times(rank, combined, call_time, figures);
+}
+
+/// The quantities that differ from the shown time even in a rank of one thread.
+#[inline(always)]
+fn add_unshown_times(rank: &Rank, combined: Times, call_time: f64, figures: &mut Figures) {
     figures.add(CallTime, call_time);
     figures.add(RawTime, combined.raw);
     if rank.overhead.is_some() {

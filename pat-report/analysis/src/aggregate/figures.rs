@@ -1,7 +1,7 @@
 //! The statistics over a row's ranks from which all its cells are computed.
 
 use pat_base::stat::Stat;
-use pat_experiment::WorkerCaveat;
+use pat_experiment::{Rank, WorkerCaveat};
 use pat_format::records::SIZE_BINS;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,20 @@ impl Figures {
         self.quantities[quantity as usize].add(value);
     }
 
-    pub(super) fn stats(&mut self) -> impl Iterator<Item = &mut Stat> {
+    #[inline]
+    pub(super) fn merge_into(&mut self, quantity: Quantity, values: &Stat) {
+        self.quantities[quantity as usize].merge(values);
+    }
+
+    /// Adds the quantities that are the same in all of a rank's rows.
+    pub(super) fn add_process(&mut self, rank: &Rank) {
+        self.add(ProcessTime, rank.run_time());
+        if let Some(bytes) = rank.usage.peak_resident_bytes {
+            self.add(PeakMemory, bytes as f64);
+        }
+    }
+
+    fn stats(&mut self) -> impl Iterator<Item = &mut Stat> {
         self.quantities.iter_mut().chain(&mut self.size_bins)
     }
 

@@ -1,10 +1,11 @@
 //! Sums one rank's messages.
 
+use pat_base::stat::Stat;
 use pat_experiment::{NodeId, Thread};
 use pat_format::records::{self, SIZE_BINS, Traffic};
 
 use super::Figures;
-use crate::query::Quantity::*;
+use crate::query::Quantity::{self, *};
 
 /// One rank's traffic of each kind, as a number of messages and of bytes.
 #[derive(Default)]
@@ -28,6 +29,7 @@ impl MessageSums {
         }
     }
 
+    #[inline(always)]
     fn add_entry(&mut self, sent: records::Messages) {
         let [messages, bytes] = match sent.traffic {
             Traffic::POINT_TO_POINT => &mut self.point_to_point,
@@ -47,20 +49,46 @@ impl MessageSums {
     }
 
     pub(super) fn add_to(&self, figures: &mut Figures) {
-        let ([sent, sent_bytes], [collective, collective_bytes]) =
-            (self.point_to_point, self.collective);
-        figures.add(SentMessages, sent);
-        figures.add(SentBytes, sent_bytes);
-        figures.add(CollectiveMessages, collective);
-        figures.add(CollectiveBytes, collective_bytes);
-        let ([puts, put_bytes], [gets, get_bytes]) = (self.put, self.get);
-        figures.add(OneSidedMessages, puts + gets);
-        figures.add(PutBytes, put_bytes);
-        figures.add(GetBytes, get_bytes);
-        figures.add(Messages, sent + collective + puts + gets);
-        figures.add(Bytes, sent_bytes + collective_bytes + put_bytes + get_bytes);
+        for (quantity, value) in self.quantities() {
+            figures.add(quantity, value);
+        }
         for (stat, messages) in figures.size_bins.iter_mut().zip(self.size_bins) {
             stat.add(messages);
         }
+    }
+
+    /// Adds this many ranks that have sent nothing.
+    pub(super) fn add_zeros(ranks: usize, figures: &mut Figures) {
+        if ranks == 0 {
+            return;
+        }
+        let zeros = Stat {
+            count: ranks,
+            ..Stat::from_iter([0.0])
+        };
+        for (quantity, _) in Self::default().quantities() {
+            figures.merge_into(quantity, &zeros);
+        }
+        for stat in &mut figures.size_bins {
+            stat.merge(&zeros);
+        }
+    }
+
+    #[inline]
+    fn quantities(&self) -> [(Quantity, f64); 9] {
+        let ([sent, sent_bytes], [collective, collective_bytes]) =
+            (self.point_to_point, self.collective);
+        let ([puts, put_bytes], [gets, get_bytes]) = (self.put, self.get);
+        [
+            (SentMessages, sent),
+            (SentBytes, sent_bytes),
+            (CollectiveMessages, collective),
+            (CollectiveBytes, collective_bytes),
+            (OneSidedMessages, puts + gets),
+            (PutBytes, put_bytes),
+            (GetBytes, get_bytes),
+            (Messages, sent + collective + puts + gets),
+            (Bytes, sent_bytes + collective_bytes + put_bytes + get_bytes),
+        ]
     }
 }

@@ -52,8 +52,11 @@ impl RankQuery for CellQuery {
         let cells = ranks.map_init(
             || Accumulator::for_formula(selection, self.formula),
             |accumulator, &rank| {
+                accumulator.reset();
                 accumulator.add(rank, &[]);
-                cell(&accumulator.take())
+                let figures = accumulator.finish();
+                figures.add_process(&rank);
+                cell(figures)
             },
         );
         cells.collect()

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pat_experiment::{LocalRank, RankId, is_worth_reading_all};
+use pat_experiment::{LocalRank, NodeSums, RankId, is_worth_reading_all};
 use pat_parallel::{PARTS, Store, Task};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ use super::{Figures, Selection};
 pub(super) const MIN_PARALLEL_RANKS: usize = 256;
 /// The accumulators of this many rows fit in a core's cache.
 const ROWS_AT_ONCE: usize = 256;
+/// The figures of this many ranks fit in there beside them.
+const RANKS_IN_A_CHUNK: usize = 16;
 
 /// The figures over all ranks of an experiment, which its tables ask for again and again.
 #[derive(Default)]
@@ -45,7 +47,9 @@ impl<'a> Selection<'a> {
         {
             let mut accumulator = Accumulator::new(self);
             accumulator.add(rank, &[]);
-            return accumulator.take();
+            let mut figures = accumulator.finish().clone();
+            figures.add_process(&rank);
+            return figures;
         }
         Self::prepare([self]);
         let cached = self
@@ -125,25 +129,39 @@ fn reduce_by_part<'a>(
     // The sums over all paths are known already.
     let wanted = paths.filter(|&paths| paths < all_paths).sum();
     let reads_ahead = rows[0].thread.is_none() && is_worth_reading_all(wanted, all_paths);
-    let read_ahead = |rank: &LocalRank<'_>| {
-        let threads = if reads_ahead { rank.threads() } else { &[] };
-        Vec::from_iter(threads.iter().map(|thread| thread.sums_by_node(rank)))
-    };
     let accumulators = || Vec::from_iter(rows.iter().map(|row| Accumulator::new(row)));
     let parts = parts.map_init(accumulators, |accumulators, ranks| {
-        // A few ranks and all accumulators fit in a core's cache together.
-        for chunk in ranks.chunks(16) {
-            let figures = Vec::from_iter(chunk.iter().map(read_ahead));
+        let mut processes = Figures::default();
+        let mut read = vec![Vec::new(); RANKS_IN_A_CHUNK];
+        for chunk in ranks.chunks(RANKS_IN_A_CHUNK) {
+            for (rank, by_thread) in chunk.iter().zip(&mut read) {
+                processes.add_process(rank);
+                if reads_ahead {
+                    read_threads(*rank, by_thread);
+                }
+            }
             for accumulator in &mut *accumulators {
-                for (&rank, by_thread) in chunk.iter().zip(&figures) {
+                for (&rank, by_thread) in chunk.iter().zip(&read) {
                     accumulator.add(rank, by_thread);
                 }
             }
         }
-        let figures = accumulators.iter_mut().map(Accumulator::take);
+        let figures = accumulators.iter_mut().map(|accumulator| {
+            let mut figures = accumulator.finish().clone();
+            figures.merge(&processes);
+            accumulator.reset();
+            figures
+        });
         (ranks[0].number, figures.collect())
     });
     parts.collect()
+}
+
+fn read_threads(rank: LocalRank<'_>, by_thread: &mut Vec<Vec<NodeSums>>) {
+    by_thread.resize(rank.threads().len(), Vec::new());
+    for (thread, by_node) in rank.threads().iter().zip(by_thread) {
+        thread.read_sums_by_node(&rank, by_node);
+    }
 }
 
 /// Computes the figures of a worker's parts.

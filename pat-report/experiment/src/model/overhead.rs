@@ -2,8 +2,7 @@
 
 use pat_format::records::{Cost, Overhead};
 
-use super::node_sums::Measured;
-use super::{Rank, Thread};
+use super::{NodeSums, Rank, Thread};
 use crate::ids::NodeId;
 
 /// How often each part of the calibrated cost of a probe landed in a node.
@@ -26,9 +25,22 @@ impl NodeOverhead<'_> {
         };
         let estimate =
             self.inside * quantity(&cost.inside) + self.outside * quantity(&cost.outside);
-        // `max` also turns a damaged calibration's NaN into 0.
-        estimate.max(0.0).min(measured)
+        within(estimate, measured)
     }
+}
+
+/// Keeps an overhead between 0 and `max`. That also turns a damaged calibration's NaN into 0.
+#[inline]
+pub(super) fn within(overhead: f64, max: f64) -> f64 {
+    let overhead = if overhead > 0.0 { overhead } else { 0.0 };
+    if overhead < max { overhead } else { max }
+}
+
+/// The calls of a recursion are counted in one node, and their outer cost lands there too. Such a
+/// node is recognized by a parent that is far too short to have made all its calls.
+#[inline]
+fn recurses(entries: f64, ticks_of_parent: f64, cost: &Overhead) -> bool {
+    entries * cost.outside.ticks > 2.0 * ticks_of_parent
 }
 
 impl Thread {
@@ -39,36 +51,49 @@ impl Thread {
     }
 
     pub(super) fn overhead<'a>(&self, node: NodeId, rank: &'a Rank) -> NodeOverhead<'a> {
-        self.overhead_from(node, self.measured(node), |node| self.measured(node), rank)
-    }
-
-    /// `own` is the node's, and `measured` gives that of any other.
-    #[inline]
-    pub(super) fn overhead_from<'a>(
-        &self,
-        node: NodeId,
-        own: Measured,
-        measured: impl Fn(NodeId) -> Measured,
-        rank: &'a Rank,
-    ) -> NodeOverhead<'a> {
         let Some(cost) = &rank.overhead else {
             return NodeOverhead::default();
         };
-        // The calls of a recursion are counted in one node, and their outer cost lands there too.
-        // Such a node is recognized by a parent that is far too short to have made all its calls.
-        let recurses =
-            |entries: f64, parent: Measured| entries * cost.outside.ticks > 2.0 * parent.ticks;
-        let children = self
-            .shape
-            .children(node)
-            .map(|child| measured(child).entries);
-        let children: f64 = children.filter(|&entries| !recurses(entries, own)).sum();
-        let is_recursive =
-            node != NodeId::ROOT && recurses(own.entries, measured(self.shape.parent(node)));
+        let entries = |node| self.entries(node, self.measured_calls(node) as f64);
+        let (inside, ticks) = (entries(node), self.measured_ticks(node));
+        let children = self.shape.children(node).map(entries);
+        let children: f64 = children.filter(|&it| !recurses(it, ticks, cost)).sum();
+        let is_recursive = recurses(inside, self.measured_ticks(self.shape.parent(node)), cost);
         NodeOverhead {
             cost: Some(cost),
-            inside: own.entries,
-            outside: children + if is_recursive { own.entries } else { 0.0 },
+            inside,
+            outside: children + if is_recursive { inside } else { 0.0 },
         }
+    }
+
+    /// Gives all nodes their [calibrated ticks](Self::calibrated_ticks) as overhead. `sums` must
+    /// have their measured ticks and calls.
+    pub(super) fn set_calibrated_ticks(&self, sums: &mut [NodeSums], cost: &Overhead) {
+        // Children come after their parent, so all have added their entries to its `overhead`.
+        for (index, parent) in self.shape.parents()[..sums.len()].iter().enumerate().rev() {
+            let own = sums[index];
+            let inside = self.entries(NodeId::from_index(index), own.calls);
+            let (mut outside, parent) = (own.overhead, &mut sums[parent.index()]);
+            if recurses(inside, parent.ticks, cost) {
+                outside += inside;
+            } else {
+                parent.overhead += inside;
+            }
+            let probes = NodeOverhead {
+                cost: Some(cost),
+                inside,
+                outside,
+            };
+            sums[index].overhead = probes.of(|cost| cost.ticks, own.ticks);
+        }
+    }
+
+    /// How often a probe entered a node that has this many calls.
+    #[inline]
+    fn entries(&self, node: NodeId, calls: f64) -> f64 {
+        if node == NodeId::ROOT || !self.shape.is_probed(node) {
+            return 0.0;
+        }
+        calls + self.resumptions(node) as f64
     }
 }

@@ -142,6 +142,11 @@ impl Shape {
         self.waits.first().is_none_or(|first| node < first.wait)
     }
 
+    /// By node.
+    pub(super) fn parents(&self) -> &[NodeId] {
+        &self.parents
+    }
+
     #[inline]
     pub(super) fn parent(&self, node: NodeId) -> NodeId {
         self.parents[node.index()]

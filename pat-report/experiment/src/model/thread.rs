@@ -44,6 +44,8 @@ pub struct Thread {
     packed: Packed,
     /// How many nodes are in `packed`. Waits and sampled lines are not.
     node_count: u32,
+    /// How many it has with those.
+    all_nodes: u32,
     /// The counter words of each node; 0 if the thread has no counters.
     words: u32,
     /// Each wait's ticks and counter words. In `packed` they still count for its collective.
@@ -125,6 +127,7 @@ impl Thread {
             shape,
             packed: packer.pack(&values),
             node_count: figures.len() as u32,
+            all_nodes: figures.len() as u32,
             words: (read.counts.len() / figures.len()) as u32,
             waits: Box::default(),
             total_ticks: counted.map(|node| node.ticks as f64).sum(),
@@ -206,6 +209,7 @@ impl Thread {
             ..NodeSamples::default()
         });
         self.extras.get_or_insert_default().samples = nodes.collect();
+        self.all_nodes = self.all_nodes.max(samples.len() as u32);
     }
 
     /// Moves time from regions, and from the root, to the functions that were sampled in them.
@@ -267,6 +271,8 @@ impl Thread {
                 extras.samples[node.wait.index()].samples = samples;
             }
         }
+        let wait_count = words.len() / self.wait_words();
+        self.all_nodes = self.all_nodes.max(self.node_count + wait_count as u32);
         self.waits = words.into();
         self.total = OnceLock::new();
         if let Some(extras) = &mut self.extras {
@@ -320,6 +326,29 @@ impl Thread {
         self.packed.get(NODE_WORDS * call.index() + 1)
     }
 
+    /// Replaces `sums` by the [measured ticks](Self::measured_ticks) and calls of all nodes.
+    pub(super) fn read_measured(&self, sums: &mut Vec<NodeSums>) {
+        let recorded = self.packed.pairs::<NODE_WORDS>(self.node_count as usize);
+        sums.clear();
+        sums.extend(recorded.map(|[ticks, calls]| NodeSums {
+            ticks: ticks as f64,
+            calls: calls as f64,
+            ..NodeSums::default()
+        }));
+        sums.resize(self.all_nodes as usize, NodeSums::default());
+        let waits = self.shape.waits().iter().filter(|_| !self.waits.is_empty());
+        for node in waits.flat_map(|node| [node.call, node.wait]) {
+            sums[node.index()].ticks = self.measured_ticks(node);
+            sums[node.index()].calls = self.measured_calls(node) as f64;
+        }
+    }
+
+    /// Whether it has no samples, no resumptions and no other rare records.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.extras.is_none()
+    }
+
     /// The node's time without its children: measured, or estimated from samples.
     pub fn ticks(&self, node: NodeId) -> f64 {
         self.measured_ticks(node) + self.moved_ticks(node)
@@ -336,15 +365,9 @@ impl Thread {
         self.total_ticks
     }
 
-    /// How many nodes the file has.
     #[inline]
-    pub(super) fn recorded_nodes(&self) -> usize {
-        self.node_count as usize
-    }
-
     pub(super) fn counted_range(&self) -> Range<usize> {
-        let with_waits = self.node_count as usize + self.waits.len() / self.wait_words();
-        first_counted_node(self.number)..self.node_samples().len().max(with_waits)
+        first_counted_node(self.number)..self.all_nodes as usize
     }
 
     /// The nodes whose figures count. That is all of them, except the root of a thread other than
@@ -356,13 +379,10 @@ impl Thread {
     /// Whether the node is among the [counted nodes](Self::counted_nodes).
     #[inline]
     pub fn is_counted(&self, node: NodeId) -> bool {
-        if node.get() < self.node_count {
-            return node.index() >= first_counted_node(self.number);
-        }
         self.counted_range().contains(&node.index())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn messages_of(&self, node: NodeId) -> impl Iterator<Item = Messages> {
         let end_of = |index: usize| self.packed.get(NODE_WORDS * index + 2) as usize;
         let entries = match node.index() {
