@@ -50,6 +50,11 @@ impl Host {
         ))
     }
 
+    pub(crate) fn has_half_fma_rate(self) -> bool {
+        let text = self.0.file(CpuInfo::PATH).unwrap_or_default();
+        CpuInfo::read(text.as_bytes()).has_half_fma_rate()
+    }
+
     pub(crate) fn is_amd(self) -> bool {
         self.cpu_id()
             .is_some_and(|id| id.starts_with("amd-") || id.starts_with("hygon"))

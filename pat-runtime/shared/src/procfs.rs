@@ -40,4 +40,22 @@ impl CpuInfo {
         let (implementer, part) = (self.field("CPU implementer")?, self.field("CPU part")?);
         Some(format!("Arm implementer {implementer} part {part}"))
     }
+
+    /// Whether it does one 512-bit FMA in a cycle, where the larger CPUs of its kind do two.
+    pub fn has_half_fma_rate(&self) -> bool {
+        let field = |name| self.field(name).unwrap_or_default();
+        let is_named = |parts: &[&str]| parts.iter().any(|part| field("model name").contains(part));
+        let model: u32 = field("model").parse().unwrap_or(0);
+        match (field("vendor_id"), field("cpu family"), model) {
+            // Skylake and Cascade Lake, whose kinds only their names tell apart.
+            ("GenuineIntel", "6", 0x55) => {
+                is_named(&["Bronze", "Silver", "Gold 51", "Gold 52", " D-21", " W-210"])
+                    && !is_named(&["Gold 5122", "Gold 5222"])
+            }
+            ("GenuineIntel", ..) => is_named(&["Bronze"]),
+            // The Zen 5 cores of laptops have paths of 256 bits.
+            ("AuthenticAMD", "26", 0x20..=0x2f | 0x60..=0x6f) => true,
+            _ => false,
+        }
+    }
 }

@@ -159,6 +159,7 @@ fn vector_units(info: &CpuInfo, widest_bits: u32) -> [Input; 2] {
         }
         // Zen 4 runs an AVX-512 instruction in two halves.
         ("AuthenticAMD", "23" | "25", ..) => Some((2, 256)),
+        _ if widest_bits == 512 && info.has_half_fma_rate() => Some((1, 512)),
         // Neoverse N1 and N2, then V1 and V2.
         (.., "0x41", "0xd0c" | "0xd49") => Some((2, 128)),
         (.., "0x41", "0xd40" | "0xd4f") => Some((4, 128)),

@@ -111,7 +111,15 @@ pub(crate) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub(crate) fn new(host: Host, catalog: &'a Catalog) -> Self {
-        Self::of_cpu(host, catalog, catalog.identify(host))
+        let mut resolver = Self::of_cpu(host, catalog, catalog.identify(host));
+        // A peak that the user has set for all CPUs stands.
+        if host.has_half_fma_rate()
+            && !catalog.constants.contains_key("peak_dp")
+            && let Some(peak) = resolver.model.constants.get_mut("peak_dp")
+        {
+            *peak = peak.min(16.0);
+        }
+        resolver
     }
 
     /// With the definitions of this entry of the catalog.

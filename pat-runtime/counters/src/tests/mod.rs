@@ -6,6 +6,7 @@ mod causes;
 mod fake;
 mod files;
 mod names;
+mod peaks;
 mod published;
 mod sockets;
 
