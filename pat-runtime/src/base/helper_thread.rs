@@ -25,6 +25,22 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 /// The C library gives each thread all static thread-local storage, and touches every page of it.
 const MAX_STACK_BYTES: usize = 16 << 20;
 
+/// How many of these threads run their bodies, plus [`ONE_CHANGE`] for each start and each end.
+static LIVING: AtomicU32 = AtomicU32::new(0);
+const ONE_CHANGE: u32 = 1 << 8;
+
+interposing! {
+    /// Whether the process has only the caller and the runtime's threads. `all` is the C library's
+    /// count, which has each thread from before its start until after its end.
+    #[inline(always)]
+    pub(crate) fn is_only_thread_of_the_program(all: &AtomicU32) -> bool {
+        let ours = LIVING.load(SeqCst);
+        all.load(SeqCst) == ours % ONE_CHANGE + 1
+            && LIVING.load(SeqCst) == ours
+            && !super::fork::is_child()
+    }
+}
+
 pub(crate) struct HelperThread {
     name: &'static CStr,
     /// It must return once [`HelperThread::wait`] returns false.
@@ -116,8 +132,10 @@ impl HelperThread {
         let id = os::thread_id();
         this.id.store(id, SeqCst);
         let _ = rustix::thread::set_name(this.name);
+        LIVING.fetch_add(ONE_CHANGE + 1, SeqCst);
         this.usage
             .count_during(id, || sanitizers::ignoring_reads(this.body));
+        LIVING.fetch_add(ONE_CHANGE - 1, SeqCst);
         this.set_stopped();
         ptr::null_mut()
     }

@@ -1,4 +1,6 @@
-/* Does little but make one kind of call, and prints the CPU seconds of that.  Usage: loops KIND MILLIONS */
+/* Does little but make one kind of call, and prints the CPU seconds of that. Two copies take turns on
+   one core, so that other work on the host disturbs both alike. Each has two FIFOs, on which it gets
+   and gives the turn.  Usage: loops KIND MILLIONS GET GIVE [goes first] */
 #include <fcntl.h>
 #include <mpi.h>
 #include <nvtx3/nvToolsExt.h>
@@ -9,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { REQUESTS = 8000 };
+enum { REQUESTS = 8000, TURNS = 40 };
 
 int leaf(int value);
 
@@ -109,14 +111,37 @@ static const struct {
     {"malloc", allocations, 0},
 };
 
+static void *do_nothing(void *nothing) { return nothing; }
+
+/* glibc takes slower paths once a process has had a second thread, as every MPI program has. */
+static void have_a_thread(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL)) exit(1);
+}
+
+static double take_turns(void (*loop)(long calls), long calls, char **fifos, int goes_first) {
+    int get = open(fifos[0], O_RDWR), give = open(fifos[1], O_RDWR);
+    char token = 0;
+    clock_t spent = 0;
+    for (int turn = 0; turn < TURNS; turn++) {
+        if ((turn > 0 || !goes_first) && read(get, &token, 1) != 1) exit(1);
+        spent -= clock();
+        loop(calls / TURNS);
+        spent += clock();
+        if (write(give, &token, 1) != 1) exit(1);
+    }
+    /* What is written to a FIFO is lost if all close it. */
+    if (goes_first && read(get, &token, 1) != 1) exit(1);
+    return (double)spent / CLOCKS_PER_SEC;
+}
+
 int main(int argc, char **argv) {
     for (size_t kind = 0; kind < sizeof KINDS / sizeof *KINDS; kind++) {
         if (strcmp(argv[1], KINDS[kind].name) != 0) continue;
         int provided;
         if (KINDS[kind].needs_mpi) MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
-        clock_t start = clock();
-        KINDS[kind].loop(1e6 * atof(argv[2]));
-        printf("%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
+        if (!getenv("WITHOUT_THREADS")) have_a_thread();
+        printf("%f\n", take_turns(KINDS[kind].loop, 1e6 * atof(argv[2]), argv + 3, argc > 5));
         return KINDS[kind].needs_mpi ? MPI_Finalize() : 0;
     }
     return 2;

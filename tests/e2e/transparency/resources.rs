@@ -82,3 +82,16 @@ fn a_file_that_took_the_number_of_standard_error_gets_no_message() {
     assert_eq!(std::fs::read(sandbox.path("data")).unwrap(), b"42\n");
     assert_eq!(sandbox.report("").ranks_and_completeness(), (1, true));
 }
+
+#[test]
+fn characters_are_neither_lost_nor_doubled_with_and_without_threads() {
+    let sandbox = Sandbox::new();
+    build(&sandbox, "characters.c", &[]);
+    let bytes = Vec::from_iter((0..=u8::MAX).cycle().take(100_000));
+    std::fs::write(sandbox.path("in"), &bytes).unwrap();
+    for tool in ["pat_run", "pat_run -g io"] {
+        let command = format!("exec {tool} ./characters <in >out");
+        line(&sandbox, "sh -c").arg(command).succeeds();
+        assert!(std::fs::read(sandbox.path("out")).unwrap() == bytes);
+    }
+}

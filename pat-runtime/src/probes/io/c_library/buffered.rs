@@ -3,7 +3,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::call::IoCall;
+use super::call::{CharacterCall, IoCall};
 use super::descriptors;
 use super::function::{Action, Bytes};
 use crate::probes::common::files::{BufferedCalls, File};
@@ -15,9 +15,8 @@ const MAX_UNTIMED_EXCESS: u64 = 64 << 10;
 
 /// Counts a call of `getc` or `putc` ahead of time, if the buffer will serve it.
 #[inline(always)]
-pub(super) fn count_character(local: &Local, call: &IoCall) -> Option<()> {
-    let stream = call.stream()?;
-    let is_read = matches!(call.action(), Action::Reads(..));
+pub(super) fn count_character(local: &Local, call: CharacterCall) -> Option<()> {
+    let (stream, is_read) = (call.stream(), call.is_read());
     if stream.room(is_read) == 0 || !local.is_recording_now() {
         return None;
     }

@@ -24,7 +24,7 @@ impl IoCall {
     /// # Safety
     /// The action and the arguments must be right for the real function, and those must stay valid
     /// while the result is used.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn new(
         function: &'static IoFunction,
         action: Action,
@@ -126,9 +126,68 @@ impl IoCall {
         Some(bytes as u64)
     }
 
+    /// `None` unless it is `getc`, `putc` or the like, with a stream.
+    #[inline(always)]
+    pub(super) fn for_a_character(self) -> Option<CharacterCall> {
+        let written = match self.action {
+            Action::Reads(_, Bytes::Character) => None,
+            Action::Writes(_, Bytes::Character) => Some(self.arguments[0] as u8),
+            _ => return None,
+        };
+        let file = self.stream()?.0;
+        Some(CharacterCall { file, written })
+    }
+
     /// The position of the call's stream; `None` for a pipe or a terminal.
     pub(super) fn position(&self) -> Option<u64> {
         self.stream()?.position()
+    }
+}
+
+/// The stream and the character of an [`IoCall`], valid for as long as that one's arguments are.
+#[derive(Clone, Copy)]
+pub(super) struct CharacterCall {
+    file: NonNull<libc::FILE>,
+    /// `None` for a read.
+    written: Option<u8>,
+}
+
+impl CharacterCall {
+    #[inline(always)]
+    pub(super) fn stream(&self) -> Stream<'_> {
+        Stream(self.file, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_read(self) -> bool {
+        self.written.is_none()
+    }
+
+    /// Does what `getc_unlocked` or `putc_unlocked` does if the buffer serves it, and returns the
+    /// character.
+    ///
+    /// # Safety
+    /// No other thread may use the stream.
+    #[inline(always)]
+    pub(super) unsafe fn serve_unlocked(self) -> Option<u8> {
+        let fields = self.file.cast::<Fields>().as_ptr();
+        // SAFETY: the stream is open, and a pointer below its end lies in the buffer.
+        unsafe {
+            let (pointer, end) = match self.written {
+                None => (&raw mut (*fields).read_pointer, (*fields).read_end),
+                Some(_) => (&raw mut (*fields).write_pointer, (*fields).write_end),
+            };
+            let address = pointer.read();
+            if address >= end {
+                return None;
+            }
+            pointer.write(address + 1);
+            let place = ptr::with_exposed_provenance_mut::<u8>(address);
+            if let Some(character) = self.written {
+                place.write(character);
+            }
+            Some(place.read())
+        }
     }
 }
 

@@ -28,6 +28,13 @@ pub(super) enum Action {
     ClosesManyUnrecorded,
 }
 
+impl Action {
+    #[inline(always)]
+    pub(super) fn is_for_a_character(self) -> bool {
+        matches!(self, Self::Reads(_, Bytes::Character) | Self::Writes(_, Bytes::Character))
+    }
+}
+
 /// The file that a function works on.
 #[derive(Clone, Copy)]
 pub(super) enum Target {

@@ -2,6 +2,7 @@
 
 mod buffered;
 mod call;
+mod characters;
 mod descriptors;
 mod function;
 mod record;
@@ -11,6 +12,7 @@ mod variadic;
 use std::ffi::CStr;
 use std::path::Path;
 
+use function::IoFunction;
 use rustc_hash::FxHashMap;
 
 use crate::base::notes;
@@ -28,9 +30,14 @@ pub(super) fn start() {
     let by_symbol =
         FxHashMap::from_iter(functions.map(|function| (function.symbol.as_bytes(), function)));
     let find = |name: &CStr| by_symbol.get(name.to_bytes()).copied();
+    let serves_characters = crate::run::session().is_some() && characters::start();
+    let is_needed = |function: &IoFunction| {
+        let has_work = is_on || serves_characters && function.action.is_for_a_character();
+        has_work && function.real.if_found().is_some()
+    };
     exports::hide(
         |name| find(name).is_some(),
-        |name| find(name).is_some_and(|function| !is_on || function.real.if_found().is_none()),
+        |name| find(name).is_some_and(|function| !is_needed(function)),
     );
     if is_on {
         if !Path::new("/proc/thread-self/fd").exists() {

@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::call::{IoCall, ReturnedCall};
+use super::call::{CharacterCall, IoCall, ReturnedCall};
 use super::function::{Action, Bytes};
-use super::{buffered, descriptors};
+use super::{buffered, characters, descriptors};
 use crate::loader::exports;
 use crate::probes::common::files::{Access, Amount, File, Timing};
 use crate::recorder::Local;
@@ -19,19 +19,29 @@ pub(super) fn switch_on() {
 }
 
 /// Runs the call, and returns its result. `caller` is its return address.
+///
+/// Each use makes the call anew. One that is passed to `intercept_any` must lie in memory, which
+/// would make `getc` five times slower.
 #[inline(always)]
-pub(super) fn intercept(call: IoCall, caller: usize) -> usize {
-    if let Action::Reads(_, Bytes::Character) | Action::Writes(_, Bytes::Character) = call.action()
+pub(super) fn intercept(call: impl Fn() -> IoCall, caller: usize) -> usize {
+    if let Some(character) = call().for_a_character()
+        && (!IS_ON.load(Ordering::Relaxed) || count_ahead(character))
     {
-        // The runtime makes no such calls, and no file is cached unless I/O is recorded.
-        let is_counted = |local: &Local| {
-            local.library_depth.get() == 0 && buffered::count_character(local, &call).is_some()
+        return match characters::serve(character) {
+            Some(character) => character.into(),
+            None => call().pass_on().result(),
         };
-        if Local::with(is_counted) {
-            return call.pass_on().result();
-        }
     }
-    intercept_any(call, caller)
+    intercept_any(call(), caller)
+}
+
+/// Counts the call if the buffer will serve it. The runtime makes no such calls.
+#[inline(always)]
+fn count_ahead(call: CharacterCall) -> bool {
+    Local::with(
+        #[inline(always)]
+        |local| local.library_depth.get() == 0 && buffered::count_character(local, call).is_some(),
+    )
 }
 
 #[inline(never)]

@@ -21,8 +21,12 @@ macro_rules! export {
             e: usize,
             caller: usize,
         ) -> usize {
-            // SAFETY: the arguments are the program's, and the row describes the function.
-            record::intercept(unsafe { IoCall::new(&$function, ACTION, [a, b, c, d, e]) }, caller)
+            record::intercept(
+                #[inline(always)]
+                // SAFETY: the arguments are the program's, and the row describes the function.
+                || unsafe { IoCall::new(&$function, ACTION, [a, b, c, d, e]) },
+                caller,
+            )
         }
 
         #[unsafe(naked)]

@@ -57,7 +57,7 @@ pub(super) unsafe fn intercept(
     arguments[named] = (&raw mut list).expose_provenance();
     // SAFETY: the real function takes the named arguments, and then the list.
     record::intercept(
-        unsafe { IoCall::new(function, function.action, arguments) },
+        || unsafe { IoCall::new(function, function.action, arguments) },
         caller,
     )
 }
