@@ -98,12 +98,26 @@ fn a_fibers_regions_have_only_its_own_time_however_it_switches() {
 }
 
 #[test]
-fn fibers_that_switch_unseen_get_a_note() {
+fn regions_on_fibers_that_switch_unseen_are_left_out_with_a_note() {
     let sandbox = with_fibers();
-    let outcome = pat_run(&sandbox, "./fibers unseen");
-    let note = "fibers whose switches pat could not follow";
-    assert!(outcome.stderr.contains(note), "{outcome:?}");
-    assert!(report_text(&sandbox).contains(note));
+    let note = "regions on fibers whose switches pat cannot follow are missing";
+    for settings in ["", "PAT_RT_SUMMARY=0", "PAT_RT_EXPERIMENT=samp_cs_time"] {
+        let _ = std::fs::remove_dir_all(sandbox.path(EXPERIMENT));
+        let mut command = sandbox.command("env");
+        command.args(settings.split_whitespace());
+        let outcome = command
+            .args(["pat_run", "-u", "./fibers", "unseen"])
+            .succeeds();
+        assert!(outcome.stderr.contains(note), "{outcome:?}");
+        assert!(report_text(&sandbox).contains(note));
+        let profile = sandbox.report("");
+        assert!(profile.rows().all(|(path, _)| !path.contains("#1.")));
+        Naps::of(&outcome).assert_only(&[0, 1, 2], profile.time("USER / schedule"), settings);
+    }
+
+    let outcome = pat_run(&sandbox, "env PAT_RT_TRUST_FIBERS=1 ./fibers unseen");
+    assert!(!outcome.stderr.contains(note), "{outcome:?}");
+    assert_eq!(sandbox.report("").calls("USER / #1.long"), 1.0);
 }
 
 #[test]

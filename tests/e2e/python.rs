@@ -249,6 +249,19 @@ fn an_unknown_python_gets_a_note() {
 }
 
 #[test]
+fn a_python_that_is_loaded_late_gets_a_note() {
+    let sandbox = Sandbox::new();
+    let future = source("python/future.c").display().to_string();
+    let library = ["-shared", "-fPIC", "-DNAME=work", &future, "-o", "late.so"];
+    sandbox.compile("cc", "sampling/named.c", &library);
+    sandbox.compile("cc", "sampling/named.c", &[]);
+    let mut run = sandbox.command("pat_run");
+    run.args(["./named", ".", "./late.so"]).succeeds();
+    let report = sandbox.pat_report("-f json").stdout;
+    assert!(report.contains("loaded Python with dlopen"), "{report}");
+}
+
+#[test]
 fn pythons_frames_can_be_switched_off() {
     let sandbox = Sandbox::new();
     python(&sandbox, "PAT_RT_PYTHON=0 pat_run -g heap", "heap.py").succeeds();

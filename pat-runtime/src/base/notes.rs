@@ -93,10 +93,13 @@ warnings! {
     HeapBypassed =
         "later allocations and frees are missing: a library has put its own malloc or munmap in the \
          place of pat's. If that is UCX, set UCX_MEM_MMAP_HOOK_MODE=bistro",
-    UnseenFibers =
-        "regions ran on fibers whose switches pat could not follow, so one that was open across a \
-         switch may have the time of other fibers. End regions before a switch, or switch with \
-         swapcontext; see `pat_help regions fibers`",
+    RegionsOnUnseenFibers =
+        "regions on fibers whose switches pat cannot follow are missing, and their time is their \
+         scheduler's. If no region is open during a switch, set PAT_RT_TRUST_FIBERS=1; see \
+         `pat_help regions fibers`",
+    LostFiber =
+        "pat lost track of a fiber, so its open regions lack the time after its last switch; see \
+         `pat_help regions fibers`",
     JumpedOutOfProbe =
         "some of a thread's calls are missing, and their time is that of the call before: a signal \
          handler jumped or switched away while pat was recording that one",

@@ -119,7 +119,6 @@ impl Cursor {
             return None;
         }
         let (_errno, parent) = (KeepErrno::new(), self.current());
-        Local::with(|local| local.frames.note_if_on_an_unseen_stack(site));
         let cache = self.stacks.as_mut()?;
         // Unwinding at each call would make a short region many times slower. An MPI call can bear it.
         let is_too_costly = cache.is_thrashing() && site.kind() != NodeKind::MPI;

@@ -60,6 +60,11 @@ impl ThreadRegistry {
         }
     }
 
+    /// Whether the user has promised that no region is open while a fiber switches unseen.
+    pub(super) fn trusts_fibers(&self) -> bool {
+        self.settings.is_none_or(|settings| settings.trusts_fibers)
+    }
+
     /// The settings of the full trace, if there is one.
     pub(crate) fn tracing(&self) -> Option<&'static TraceSettings> {
         self.logging.map(|logging| logging.settings)

@@ -15,8 +15,6 @@ use crate::recorder::{StackId, StackWord};
 /// Past this many frames, recursion is folded. A function that calls itself from two lines would
 /// otherwise use up all the rest.
 const MAX_UNFOLDED_FRAMES: usize = 1 << 13;
-/// Each library on the stack may need an update of the map of code.
-const MAX_UPDATES: usize = 8;
 
 /// All threads share them, so that a worker's node can have the stack of the thread that it works
 /// for.
@@ -55,7 +53,7 @@ pub(crate) fn read_callers(
     known.unwrap_or(StackId::UNKNOWN)
 }
 
-/// Unlike a sample, it can wait for the map of code to catch up with a library that is new.
+/// It waits for the map of code to catch up with a library that is new.
 pub(super) fn unwind(
     registers: &Registers,
     return_address: usize,
@@ -71,10 +69,10 @@ pub(super) fn unwind(
         words.clear();
         let unwinder = &mut workspace.unwinder;
         let is_whole = code::read_callers(registers, return_address, unwinder, &mut frames, words);
-        if is_whole || updates == MAX_UPDATES {
+        if is_whole || updates == code::MAX_UPDATES_FOR_A_STACK {
             return Some(frames);
         }
-        code::wait_for_update();
+        code::wait_for_update(code::MAX_WAIT_OF_A_PROBE);
         if code::version() == version {
             return Some(frames);
         }

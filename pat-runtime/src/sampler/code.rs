@@ -1,7 +1,7 @@
 //! A map of the loaded code, in a form that a signal handler can use.
 //!
 //! A handler may neither call the loader nor allocate. When it meets code that the map lacks, it
-//! asks the sampler's thread for a new map. A library can be unloaded at any time, in ways that no
+//! waits for a new map from the sampler's thread. A library can be unloaded at any time, in ways that no
 //! wrapper sees. So the map has copies of its unwind tables, and a handler checks that the library
 //! is still there before it attributes a frame to it.
 
@@ -26,6 +26,11 @@ use crate::recorder::{StackWord, forget_stacks};
 
 /// Larger unwind tables are copied only once a sample has needed them.
 const MAX_EAGER_BYTES: usize = 256 << 10;
+/// Each library on a stack may need an update or two.
+pub(super) const MAX_UPDATES_FOR_A_STACK: usize = 8;
+pub(super) const MAX_WAIT_OF_A_PROBE: Duration = Duration::from_secs(1);
+/// It is short, since the interrupted code may well hold the loader's lock.
+pub(super) const MAX_WAIT_OF_A_SAMPLE: Duration = Duration::from_millis(20);
 const MAX_HEADER_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 256;
 
@@ -53,8 +58,6 @@ struct Map {
     closes: u64,
     /// An object has been unloaded, or its tables are needed and not copied yet.
     is_outdated: AtomicBool,
-    /// A sample has fallen in code that this map lacks.
-    has_missed_code: AtomicBool,
 }
 
 struct MappedObject {
@@ -199,10 +202,7 @@ impl Map {
     /// The object that holds this code now. `checked` is the index of the last one that this stack
     /// walk has found to be still loaded.
     fn entry_at(&self, address: usize, checked: &mut usize) -> Option<&MappedObject> {
-        let Some(&(_, index)) = self.segment_at(address) else {
-            request_update();
-            return None;
-        };
+        let &(_, index) = self.segment_at(address)?;
         let entry = &self.objects[index];
         if index != *checked
             && let Some(identity) = &entry.identity
@@ -213,17 +213,12 @@ impl Map {
             let is_unchanged = self.closes == loader::closes();
             let is_there = identity.still_holds().unwrap_or(is_unchanged);
             if !is_there || !(has_build_id || is_unchanged) {
-                self.mark_outdated();
+                self.is_outdated.store(true, SeqCst);
                 return None;
             }
             *checked = index;
         }
         Some(entry)
-    }
-
-    fn mark_outdated(&self) {
-        self.is_outdated.store(true, SeqCst);
-        request_update();
     }
 }
 
@@ -272,7 +267,7 @@ impl<'a> Walk<'a> {
         };
         if entry.lacks_copy {
             entry.is_copy_wanted.store(true, SeqCst);
-            self.map.mark_outdated();
+            self.map.is_outdated.store(true, SeqCst);
             self.is_cut_short = true;
         }
         let offset = address.wrapping_sub(entry.description.bias) as u64;
@@ -284,8 +279,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Fills `frames` with the interrupted stack. A sample in the runtime gets none, and the first in a
-/// library that the map lacks gets only Python's.
+/// Fills `frames` with the interrupted stack; a sample in the runtime gets none. Returns false if a
+/// newer map might give more. If the map `is_current`, code that it lacks is in no file.
 ///
 /// # Safety
 /// `context` must be that of the running signal handler.
@@ -293,15 +288,16 @@ pub(super) unsafe fn read_sample(
     context: &libc::ucontext_t,
     thread: &mut ThreadUnwinder,
     frames: &mut Frames,
-) {
+    is_current: bool,
+) -> bool {
     let Ok(map) = MAP.try_read() else {
-        return;
+        return false;
     };
     let Some(map) = &*map else {
-        return;
+        return false;
     };
     python::with_merger(|python| {
-        let (was_current, mut walk) = (!is_update_due(), Walk::new(map, frames, python));
+        let mut walk = Walk::new(map, frames, python);
         let visit =
             |address, stack_pointer| walk.add(address, stack_pointer) && walk.has_left_runtime;
         let segment = map.segment_at(unwind::program_counter(context));
@@ -311,9 +307,8 @@ pub(super) unsafe fn read_sample(
             map.tables
                 .walk_interrupted(context, thread, own_code, visit)
         };
-        // If an earlier miss has brought no new map, the process runs code that no file holds.
         let has_missed = walk.is_cut_short && !walk.has_left_runtime;
-        if has_missed && map.has_missed_code.swap(true, SeqCst) && was_current {
+        if has_missed && is_current {
             walk.frames.push(Address::GENERATED);
         }
         if let Some(python) = &mut walk.python
@@ -321,7 +316,8 @@ pub(super) unsafe fn read_sample(
         {
             python.add_rest(walk.frames);
         }
-    });
+        !walk.is_cut_short
+    })
 }
 
 /// Fills `frames` with the stack of the calling thread, without any frames inside the one that
@@ -367,22 +363,18 @@ fn is_update_due() -> bool {
     REQUESTED.load(SeqCst) != SERVED.load(SeqCst)
 }
 
-fn request_update() {
-    REQUESTED.fetch_add(1, SeqCst);
-    service::wake();
-}
-
-/// Waits until the map has all that is loaded now. The caller may hold a lock that the sampler's
-/// thread needs, so it gives up after a second, and then nobody waits for that update again.
-pub(super) fn wait_for_update() {
+/// Waits until the map has all that is loaded now, and returns whether it has. The caller may hold a
+/// lock that the sampler's thread needs. So it gives up after the `timeout`, and then nobody waits
+/// for that update again. Safe in a signal handler.
+pub(super) fn wait_for_update(timeout: Duration) -> bool {
     let ticket = REQUESTED.fetch_add(1, SeqCst).wrapping_add(1);
     let is_served = |served: u32| served.wrapping_sub(ticket).cast_signed() >= 0;
-    if service::wake()
-        && !IS_UPDATE_STUCK.load(SeqCst)
-        && !futex::wait_until(&SERVED, Duration::from_secs(1), is_served)
-    {
-        IS_UPDATE_STUCK.store(true, SeqCst);
+    if !service::wake() || IS_UPDATE_STUCK.load(SeqCst) {
+        return false;
     }
+    let is_done = futex::wait_until(&SERVED, timeout, is_served);
+    IS_UPDATE_STUCK.fetch_or(!is_done, SeqCst);
+    is_done
 }
 
 pub(super) fn update_if_due() {
@@ -404,6 +396,7 @@ pub(super) fn update_if_due() {
         drop(old);
         VERSION.fetch_add(1, SeqCst);
         forget_stacks();
+        python::note_if_loaded_late();
     }
     IS_UPDATE_STUCK.store(false, SeqCst);
     SERVED.store(ticket, SeqCst);

@@ -56,5 +56,5 @@ pub(crate) fn locate(address: usize) -> Option<Address> {
 
 /// Waits until [`locate`] knows all code that is loaded.
 pub(crate) fn wait_for_code() {
-    code::wait_for_update();
+    code::wait_for_update(code::MAX_WAIT_OF_A_PROBE);
 }

@@ -196,7 +196,7 @@ impl ThreadSampler {
             && sampler.text.contains(&unwind::program_counter(context));
         if wants_stack {
             // SAFETY: it is the caller's promise.
-            unsafe { code::read_sample(context, &mut workspace.unwinder, &mut frames) };
+            unsafe { self.read_stack(context, &mut workspace.unwinder, &mut frames) };
         }
         self.stacks.count(
             &mut workspace.arena,
@@ -204,5 +204,29 @@ impl ThreadSampler {
             frames.as_slice(),
             periods,
         )
+    }
+
+    /// It waits for the map of code to catch up with a library that is new.
+    ///
+    /// # Safety
+    /// As for `on_signal`.
+    unsafe fn read_stack(
+        &self,
+        context: &libc::ucontext_t,
+        unwinder: &mut ThreadUnwinder,
+        frames: &mut Frames,
+    ) {
+        let mut is_current = false;
+        for _ in 0..code::MAX_UPDATES_FOR_A_STACK {
+            let version = code::version();
+            frames.clear();
+            // SAFETY: it is the caller's promise.
+            let is_whole = unsafe { code::read_sample(context, unwinder, frames, is_current) };
+            let wait = || code::wait_for_update(code::MAX_WAIT_OF_A_SAMPLE);
+            if is_whole || is_current || !self.tree.timed_own_work(wait) {
+                return;
+            }
+            is_current = code::version() == version;
+        }
     }
 }

@@ -135,3 +135,24 @@ fn an_unknown_mpi_is_timed_without_bytes_and_says_so() {
     assert_eq!(report.calls("MPI / MPI_Bcast"), 1.0);
     assert!(report.row("MPI / MPI_Bcast")["sent_bytes"].is_null());
 }
+
+#[test]
+fn a_send_that_is_withdrawn_only_as_it_completes_does_not_count() {
+    let (mpi, sandbox) = (Mpi::open_mpi(), Sandbox::new());
+    let options = ["-shared", "-fPIC", "-DLIBRARY"];
+    let library = sandbox.path("library");
+    fs::rename(
+        mpi.compile(&sandbox, "mpi/late_cancel.c", &options),
+        &library,
+    )
+    .unwrap();
+    let program = mpi.compile(&sandbox, "mpi/late_cancel.c", &[]);
+    let mut run = mpi.run(&sandbox, 1);
+    run.args([
+        "env",
+        &format!("LD_PRELOAD={}", library.display()),
+        "pat_run",
+    ]);
+    assert_eq!(run.arg(program).succeeds().warnings(), [""; 0]);
+    assert_eq!(sandbox.matrix(), [((0, 0), 7)].into());
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use pat_tests::{EXPERIMENT, Report, Run, Sandbox, program};
 
-use super::sampled;
+use super::{below, sampled};
 
 const NO_BUILD_ID: &str = "-Wl,--build-id=none";
 
@@ -43,6 +43,21 @@ fn twins(sandbox: &Sandbox, options: &str) -> String {
         format!("{} ./lib.so", sandbox.path(name).display())
     });
     arguments.join(" ")
+}
+
+#[test]
+fn the_first_sample_in_a_new_library_has_its_function_and_callers() {
+    let sandbox = Sandbox::new();
+    let arguments = twins(&sandbox, "");
+    let mut run = sandbox.command("pat_run");
+    // Each library computes for 67 ms, and so gets a sample or two.
+    run.env("PAT_RT_INTERVAL", "40000").arg("./named");
+    run.args([&*arguments; 4].join(" ").split(' ')).succeeds();
+    let tree = sandbox.report("-O calltree");
+    let named = below(&tree, "main / run / alpha") + below(&tree, "main / run / omega");
+    let all = tree.figure("", "inclusive_samples");
+    // One may fall in the loader.
+    assert!(named >= 8.0 && named >= all - 1.0, "{named} of {all}");
 }
 
 #[test]

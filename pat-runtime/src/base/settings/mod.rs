@@ -38,6 +38,8 @@ pub(crate) struct Settings {
     pub(crate) flush_interval: Option<Duration>,
     pub(crate) clock: Option<Clock>,
     pub(crate) honours_api: bool,
+    /// Whether regions are recorded on fibers whose switches are not seen.
+    pub(crate) trusts_fibers: bool,
     pub(crate) sampling: Option<sampling::SamplingSettings>,
     /// `None` keeps only sums.
     pub(crate) tracing: Option<TraceSettings>,
@@ -92,6 +94,9 @@ impl Settings {
                 interval,
             ),
             clock: variables.parsed("PAT_RT_CLOCK", "cpu or monotonic", clock),
+            trusts_fibers: variables
+                .parsed("PAT_RT_TRUST_FIBERS", "0 or 1", switch)
+                .unwrap_or(false),
             honours_api: variables
                 .parsed("PAT_RT_TRACE_API", "0 or 1", switch)
                 .unwrap_or(true),

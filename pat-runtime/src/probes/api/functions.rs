@@ -146,8 +146,8 @@ impl Calls {
     #[inline]
     fn leave(&mut self, local: &Local, address: usize) {
         let Some(depth) = self.open.iter().rposition(|call| call.address == address) else {
-            if local.frames.is_in_fiber.get() && self.known.contains_key(&address) {
-                Warning::UnseenFibers.raise();
+            if local.frames.is_in_fiber() && self.known.contains_key(&address) {
+                Warning::LostFiber.raise();
             }
             return;
         };

@@ -10,7 +10,7 @@
 
 use super::ffi::Layout::{Counted, Equal, Typed};
 use super::ffi::world::close_comm_world;
-use super::ffi::{Argument, invalidate_caches};
+use super::ffi::{Argument, forget_all_ranks, forget_ranks_of};
 use super::lifecycle::{
     aborting, finalized, finalizing, hide_missing_functions, initialized, session_finalizing,
     session_initialized, spawned,
@@ -29,7 +29,7 @@ wrappers! {
         before finalizing(world()) after finalized() after close_comm_world();
     MPI_Abort(comm, code) before aborting(code);
     MPI_Session_init(info, handler, session) after session_initialized(session_init(session));
-    MPI_Session_finalize(session) before invalidate_caches()
+    MPI_Session_finalize(session) before forget_all_ranks()
         before session_finalizing(closed_session(session));
     MPI_Session_get_info(session, info);
     MPI_Session_get_num_psets(session, info, count);
@@ -159,9 +159,9 @@ wrappers! {
     MPI_Dist_graph_create_adjacent(comm, ins, sources, sweights, outs, dests, dweights, info, reorder, newcomm)
         traces Split creates newcomm from comm;
     MPI_Comm_free(freed) traces FreeCommunicator
-        always invalidate_caches() always forget_communicator(freed, world_handle());
+        always forget_ranks_of(freed) always forget_communicator(freed, world_handle());
     MPI_Comm_disconnect(freed) traces FreeCommunicator
-        always invalidate_caches() always forget_communicator(freed, world_handle());
+        always forget_ranks_of(freed) always forget_communicator(freed, world_handle());
 
     // Connecting groups, and other jobs
     MPI_Intercomm_create(comm, leader, peer_comm, remote_leader, tag, newcomm) traces Create;
@@ -185,7 +185,7 @@ wrappers! {
     MPI_Win_allocate _c(size, unit, info, comm, base, win);
     MPI_Win_allocate_shared _c(size, unit, info, comm, base, win);
     MPI_Win_create_dynamic(info, comm, win);
-    MPI_Win_free(win) always invalidate_caches();
+    MPI_Win_free(freed) always forget_ranks_of(freed);
     MPI_Win_set_info(win, info);
     MPI_Win_attach(win, base, size);
     MPI_Win_detach(win, base);

@@ -7,16 +7,19 @@ use std::ops::Range;
 use pat_format::records::NodeKind;
 
 use super::{Entry, Local, Mode, RecorderHooks, Site, StackId};
-use crate::base::notes::Warning;
 use crate::base::{Hooks, thread_stack};
 use crate::os;
+
+const ANYWHERE: (usize, usize) = (0, usize::MAX);
 
 pub(crate) struct Frames {
     /// The start and end of the thread's own stack, once they have been needed.
     own_stack: Cell<Option<(usize, usize)>>,
     /// Whether the thread was last seen to switch to a fiber.
-    pub(crate) is_in_fiber: Cell<bool>,
-    has_warned: Cell<bool>,
+    is_in_fiber: Cell<bool>,
+    /// The start and length of the addresses at which a probe need not ask which stack it is on.
+    usual_stack: Cell<(usize, usize)>,
+    has_unseen_fibers: Cell<bool>,
     /// The wrappers' frames of the calls that `library_depth` counts, of which there are at most
     /// two.
     library_frames: [Cell<usize>; 2],
@@ -51,7 +54,8 @@ impl Frames {
         Self {
             own_stack: Cell::new(None),
             is_in_fiber: Cell::new(false),
-            has_warned: Cell::new(false),
+            usual_stack: Cell::new(ANYWHERE),
+            has_unseen_fibers: Cell::new(false),
             library_frames: [Cell::new(0), Cell::new(0)],
             other_call: Cell::new(None),
         }
@@ -70,7 +74,27 @@ impl Frames {
     fn find_own_stack(&self) -> (usize, usize) {
         let Range { start, end } = thread_stack::bounds_from_descriptor();
         self.own_stack.set(Some((start, end)));
+        self.set_in_fiber(self.is_in_fiber());
         (start, end)
+    }
+
+    pub(crate) fn is_in_fiber(&self) -> bool {
+        self.is_in_fiber.get()
+    }
+
+    pub(crate) fn set_in_fiber(&self, is_in_fiber: bool) {
+        self.is_in_fiber.set(is_in_fiber);
+        self.usual_stack.set(match self.own_stack.get() {
+            Some((start, end)) if start < end && !is_in_fiber => (start, end - start),
+            _ => ANYWHERE,
+        });
+    }
+
+    /// Whether the thread is on its own stack, or on a fiber to which it was seen to switch.
+    #[inline(always)]
+    pub(super) fn is_on_usual_stack(&self) -> bool {
+        let (start, len) = self.usual_stack.get();
+        os::this_frame().wrapping_sub(start) < len
     }
 
     /// The caller begins a call into a wrapped library, within this many others.
@@ -79,24 +103,19 @@ impl Frames {
         self.library_frames[usize::from(depth % 2)].set(os::this_frame());
     }
 
-    /// Warns if a user's region begins on a stack to which the thread has switched unseen. Only
-    /// the slow paths ask, one of which each new call path takes.
+    /// Whether the thread has switched to another stack unseen. It may switch away as quietly, and
+    /// a region that is open there would get the time of other fibers.
     #[inline]
-    pub(crate) fn note_if_on_an_unseen_stack(&self, site: &Site) {
-        if site.kind() != NodeKind::USER || self.is_in_fiber.get() || self.has_warned.get() {
-            return;
+    pub(super) fn is_on_unseen_fiber(&self) -> bool {
+        if self.own_stack().is_empty() || self.is_on_usual_stack() {
+            return false;
         }
-        let is_on_own =
-            || self.own_stack().is_empty() || self.own_stack().contains(&os::this_frame());
-        if is_on_own() || Hooks::is_on_signal_stack() {
-            return;
+        if !self.has_unseen_fibers.get() && !Hooks::is_on_signal_stack() {
+            // The program may have raised its limit on the stack.
+            self.find_own_stack();
+            self.has_unseen_fibers.set(!self.is_on_usual_stack());
         }
-        // The program may have raised its limit on the stack.
-        self.find_own_stack();
-        if !is_on_own() {
-            self.has_warned.set(true);
-            Warning::UnseenFibers.raise();
-        }
+        self.has_unseen_fibers.get()
     }
 }
 

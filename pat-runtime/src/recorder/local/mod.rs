@@ -18,6 +18,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use pat_format::events::Event;
+use pat_format::records::NodeKind;
 
 use super::cursor::Cursor;
 use super::forwarding::{RuntimeVTable, ThreadHandle};
@@ -151,7 +152,7 @@ impl Local {
     #[inline(always)]
     pub(crate) fn enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
         let entered = with_cursor_in(&self.fast, |cursor| {
-            if cursor.must_sync_pause_state() {
+            if cursor.must_sync_pause_state() || !self.frames.is_on_usual_stack() {
                 return None;
             }
             let node = cursor.usual_child(site, return_address)?;
@@ -215,7 +216,7 @@ impl Local {
     #[cold]
     #[inline(never)]
     fn enter_slowly(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
-        if matches!(self.mode.get(), Mode::Recording(_)) {
+        if matches!(self.mode.get(), Mode::Recording(_)) && self.frames.is_on_usual_stack() {
             let enter = |cursor: &mut Cursor| cursor.try_enter_and_log(site, return_address, entry);
             if with_cursor_in(&self.general, enter) == Some(true) {
                 return true;
@@ -266,6 +267,13 @@ impl Local {
         entry: Entry,
     ) -> bool {
         let _errno = KeepErrno::new();
+        if self.frames.is_on_unseen_fiber()
+            && site.kind() == NodeKind::USER
+            && !registry.trusts_fibers()
+        {
+            Warning::RegionsOnUnseenFibers.raise();
+            return false;
+        }
         let entered = self.with_cursor(|cursor| {
             cursor.before_entry_in_pool();
             if cursor.must_sync_pause_state() {
@@ -279,7 +287,6 @@ impl Local {
             let node = cursor
                 .child(site, return_address, stack)
                 .or_else(Warning::out_of_memory)?;
-            self.frames.note_if_on_an_unseen_stack(site);
             cursor.flush_if_full();
             cursor.charge_counters();
             let now = registry.clock.now();

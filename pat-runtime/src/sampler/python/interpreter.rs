@@ -5,6 +5,7 @@ use std::mem::transmute;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::layout::{self, Layout};
 use crate::base::notes;
@@ -12,11 +13,14 @@ use crate::loader::{self, Symbol};
 use crate::memory::heap_vec;
 use crate::os::{self, peek};
 
+const VERSION: &CStr = c"Py_GetVersion";
 const EVALUATE: &CStr = c"_PyEval_EvalFrameDefault";
 /// Only a free-threaded build exports it.
 const OF_FREE_THREADING: &CStr = c"_Py_DecRefShared";
 
 static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
+/// Whether Python's frames are wanted, and the program has no interpreter so far.
+static MAY_COME_LATE: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Interpreter {
     pub(super) layout: &'static Layout,
@@ -45,7 +49,7 @@ pub(super) fn get() -> Option<&'static Interpreter> {
 
 pub(in crate::sampler) fn detect() {
     let Some(version) = version() else {
-        return;
+        return MAY_COME_LATE.store(true, Relaxed);
     };
     match Interpreter::new(&version) {
         Ok(interpreter) => drop(INTERPRETER.set(interpreter)),
@@ -55,9 +59,21 @@ pub(in crate::sampler) fn detect() {
     }
 }
 
+/// Call it when libraries have been loaded. Such an interpreter could be unloaded during a sample.
+pub(in crate::sampler) fn note_if_loaded_late() {
+    if MAY_COME_LATE.load(Relaxed) && loader::first_symbol(VERSION).is_some() {
+        MAY_COME_LATE.store(false, Relaxed);
+        notes::add_quietly(
+            "stacks have the interpreter's frames, and no Python functions: the program loaded \
+             Python with dlopen. Name that library in LD_PRELOAD, before pat_run"
+                .into(),
+        );
+    }
+}
+
 /// Such as `3.12.1`.
 fn version() -> Option<String> {
-    let function = loader::first_symbol(c"Py_GetVersion")?;
+    let function = loader::first_symbol(VERSION)?;
     // SAFETY: this is its type. It may be called before Python starts, and returns a C string.
     let text = unsafe {
         CStr::from_ptr(transmute::<Symbol, extern "C" fn() -> *const c_char>(

@@ -16,7 +16,7 @@ mod workers;
 
 pub(crate) use fingerprint::fingerprint as python_fingerprint;
 pub(crate) use functions::all as python_functions;
-pub(super) use interpreter::detect;
+pub(super) use interpreter::{detect, note_if_loaded_late};
 pub(super) use merge::{Merger, with_merger};
 pub(super) use workers::Watcher;
 pub(crate) use workers::all as worker_processes;

@@ -142,7 +142,7 @@ impl Transfer {
             }),
         };
         RUNNING.set(next);
-        local.frames.is_in_fiber.set(next.is_some());
+        local.frames.set_in_fiber(next.is_some());
         if let Some(open) = resumed {
             open.resume(local);
         }

@@ -66,7 +66,7 @@ impl OpenCalls {
         }
         api::resume(local, self.api);
         match self.wrapped_calls {
-            Some(_) if has_moved => Warning::UnseenFibers.raise(),
+            Some(_) if has_moved => Warning::LostFiber.raise(),
             Some(calls) => local.set_wrapped_calls(calls),
             None => {}
         }
@@ -79,7 +79,7 @@ pub(super) fn insert(fiber: SuspendedFiber) {
         return;
     };
     if bucket.len() == MAX_IN_A_BUCKET && bucket.remove(0).open.is_some() {
-        Warning::UnseenFibers.raise();
+        Warning::LostFiber.raise();
     }
     bucket.push(fiber);
 }
@@ -123,6 +123,6 @@ fn lock(granule: usize) -> Option<MutexGuard<'static, Bucket>> {
         }
         std::thread::yield_now();
     }
-    Warning::UnseenFibers.raise();
+    Warning::LostFiber.raise();
     None
 }

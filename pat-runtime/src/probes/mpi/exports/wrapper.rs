@@ -7,7 +7,7 @@ use crate::probes::mpi::ffi::signature::Signature;
 use crate::probes::mpi::ffi::traced::PendingCall;
 use crate::probes::mpi::ffi::views::Views;
 use crate::probes::mpi::ffi::{Argument, CallSite, LibraryRef};
-use crate::probes::mpi::traffic::TrafficCounter;
+use crate::probes::mpi::traffic::{TrafficCounter, cancelled};
 use crate::probes::mpi::{state, tracing, waits};
 use crate::recorder::Local;
 
@@ -48,13 +48,15 @@ pub(crate) unsafe fn intercept<T, const N: usize>(
             } else {
                 None
             };
-            let code = if tracing::is_on() {
+            let may_end_a_cancelled_send =
+                signature.ends_requests() && cancelled::are_any_pending();
+            let code = if tracing::is_on() || may_end_a_cancelled_send {
                 let real = move |values: &[Argument]| {
                     real(values.try_into().unwrap_or([Argument::NULL; N]))
                 };
                 let (is_recorded, values) = (call.is_recorded(), &mut { arguments });
                 // SAFETY: the caller's promise.
-                unsafe { trace(local, is_recorded, signature, values, call_site, &real) }
+                unsafe { inspect(local, is_recorded, signature, values, call_site, &real) }
             } else {
                 real(arguments)
             };
@@ -78,12 +80,12 @@ pub(crate) unsafe fn intercept<T, const N: usize>(
     })
 }
 
-/// Runs `real` in a full trace. All wrappers share this function.
+/// Runs `real` in a full trace, or when its statuses are needed. All wrappers share this function.
 ///
 /// # Safety
 /// As for [`intercept`].
 #[cold]
-unsafe fn trace(
+unsafe fn inspect(
     local: &Local,
     is_recorded: bool,
     signature: &'static Signature,
@@ -101,7 +103,7 @@ unsafe fn trace(
     // SAFETY: the caller's promise.
     let call =
         unsafe { PendingCall::new(library, signature, values, is_large, &mut scratch, real) };
-    let code = tracing::run_and_log(local, is_recorded, call);
+    let code = cancelled::watch(call, |call| tracing::run_and_log(local, is_recorded, call));
     kept.set(Some(scratch));
     code
 }

@@ -3,51 +3,83 @@
 
 use std::cell::RefCell;
 use std::ffi::c_int;
-use std::hash::Hash;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::argument::Handle;
 use crate::os::KeepErrno;
 
-/// A cache of an earlier generation is emptied at its next use.
-static GENERATION: AtomicU64 = AtomicU64::new(0);
+/// A cache that has missed more frees than this is emptied.
+const KEPT_FREES: usize = 64;
+
+/// How many handles have been freed.
+static FREES: AtomicUsize = AtomicUsize::new(0);
+/// The latest of them, each at its number modulo the length.
+static FREED: Mutex<[Handle; KEPT_FREES]> = Mutex::new([Handle(0); KEPT_FREES]);
 
 struct Cache {
-    generation: u64,
-    world_ranks: FxHashMap<(Handle, c_int), Option<u32>>,
-    neighbours: FxHashMap<Handle, Rc<[c_int]>>,
+    /// How many of the frees it has taken into account.
+    frees: usize,
+    by_handle: FxHashMap<Handle, Answers>,
+}
+
+#[derive(Default)]
+struct Answers {
+    world_ranks: FxHashMap<c_int, Option<u32>>,
+    neighbours: Option<Rc<[c_int]>>,
 }
 
 impl Cache {
-    const fn empty(generation: u64) -> Self {
-        Self {
-            generation,
-            world_ranks: FxHashMap::with_hasher(FxBuildHasher),
-            neighbours: FxHashMap::with_hasher(FxBuildHasher),
+    const EMPTY: Self = Self {
+        frees: 0,
+        by_handle: FxHashMap::with_hasher(FxBuildHasher),
+    };
+
+    #[cold]
+    fn forget_freed(&mut self) {
+        let freed = FREED.lock().unwrap_or_else(PoisonError::into_inner);
+        let missed = self.frees..FREES.load(Ordering::Acquire);
+        self.frees = missed.end;
+        if missed.len() > KEPT_FREES {
+            return self.by_handle.clear();
+        }
+        for number in missed {
+            self.by_handle.remove(&freed[number % KEPT_FREES]);
         }
     }
 }
 
 thread_local! {
-    static CACHE: ManuallyDrop<RefCell<Cache>> = const { ManuallyDrop::new(RefCell::new(Cache::empty(0))) };
+    static CACHE: ManuallyDrop<RefCell<Cache>> = const { ManuallyDrop::new(RefCell::new(Cache::EMPTY)) };
 }
 
 /// Frees the calling thread's cache.
 pub(crate) fn end_thread() {
     CACHE.with(|cache| {
         if let Ok(mut cache) = cache.try_borrow_mut() {
-            *cache = Cache::empty(0);
+            *cache = Cache::EMPTY;
         }
     });
 }
 
 /// Call it before a communicator or window is freed, since another may get its handle.
-pub(crate) fn invalidate_caches() {
-    GENERATION.fetch_add(1, Ordering::Release);
+pub(crate) fn forget_ranks_of(handle: Option<Handle>) {
+    // A forked child may have inherited the lock.
+    if let Some(handle) = handle
+        && crate::run::session().is_some()
+    {
+        let mut freed = FREED.lock().unwrap_or_else(PoisonError::into_inner);
+        freed[FREES.fetch_add(1, Ordering::Release) % KEPT_FREES] = handle;
+    }
+}
+
+/// Call it before any number of communicators are freed.
+pub(crate) fn forget_all_ranks() {
+    FREES.fetch_add(KEPT_FREES + 1, Ordering::Release);
 }
 
 /// The world rank of a rank of this communicator or window.
@@ -56,30 +88,32 @@ pub(super) fn world_rank(
     rank: c_int,
     query: impl Fn() -> Option<u32>,
 ) -> Option<u32> {
-    cached(|cache| &mut cache.world_ranks, (handle, rank), query)
+    with_answers(handle, |answers| {
+        let entry = answers.world_ranks.entry(rank);
+        *entry.or_insert_with(|| keeping_errno(&query))
+    })
 }
 
 pub(super) fn neighbours(comm: Handle, query: impl Fn() -> Rc<[c_int]>) -> Rc<[c_int]> {
-    cached(|cache| &mut cache.neighbours, comm, query)
+    with_answers(comm, |answers| {
+        let known = &mut answers.neighbours;
+        known.get_or_insert_with(|| keeping_errno(&query)).clone()
+    })
 }
 
-fn cached<K: Hash + Eq, V: Clone>(
-    table: impl Fn(&mut Cache) -> &mut FxHashMap<K, V>,
-    key: K,
-    query: impl Fn() -> V,
-) -> V {
-    let query = || {
-        let _errno = KeepErrno::new();
-        query()
-    };
+fn keeping_errno<R>(query: impl Fn() -> R) -> R {
+    let _errno = KeepErrno::new();
+    query()
+}
+
+fn with_answers<R>(handle: Handle, job: impl FnOnce(&mut Answers) -> R) -> R {
     CACHE.with(|cache| {
         let Ok(mut cache) = cache.try_borrow_mut() else {
-            return query();
+            return job(&mut Answers::default());
         };
-        let generation = GENERATION.load(Ordering::Acquire);
-        if cache.generation != generation {
-            *cache = Cache::empty(generation);
+        if cache.frees != FREES.load(Ordering::Acquire) {
+            cache.forget_freed();
         }
-        table(&mut cache).entry(key).or_insert_with(query).clone()
+        job(cache.by_handle.entry(handle).or_default())
     })
 }

@@ -29,7 +29,7 @@ pub(super) mod views;
 pub(super) mod world;
 
 pub(super) use argument::{Argument, Handle, Handles};
-pub(super) use cache::{end_thread, invalidate_caches};
+pub(super) use cache::{end_thread, forget_all_ranks, forget_ranks_of};
 pub(super) use call_site::CallSite;
 pub(super) use communicator::{Communicator, Target};
 pub(super) use data::{Blocks, Data, FileData, Layout, NeighbourBlocks};

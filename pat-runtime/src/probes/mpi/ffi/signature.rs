@@ -86,6 +86,12 @@ impl Signature {
         }
     }
 
+    /// Whether the function completes or frees requests.
+    #[inline(always)]
+    pub(crate) fn ends_requests(&self) -> bool {
+        matches!(self.operation, Operation::Complete | Operation::FreeRequest)
+    }
+
     /// `None` if the function has no such parameter.
     pub(super) fn position(&self, parameter: Parameter) -> Option<usize> {
         self.positions[parameter as usize].map(usize::from)

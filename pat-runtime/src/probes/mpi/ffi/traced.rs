@@ -237,11 +237,11 @@ impl SucceededCall<'_> {
     }
 
     /// How many requests `save_requests` has copied.
-    pub(crate) fn saved_request_count(&self) -> usize {
+    fn saved_request_count(&self) -> usize {
         self.0.scratch.requests.len() / self.0.library.abi.handle_bytes()
     }
 
-    pub(crate) fn saved_request(&self, index: usize) -> Option<Handle> {
+    fn saved_request(&self, index: usize) -> Option<Handle> {
         if index >= self.saved_request_count() {
             return None;
         }
@@ -306,13 +306,30 @@ impl SucceededCall<'_> {
 
     /// The indices of the requests that an `any` or `some` function has completed, in the order of
     /// their statuses. `MPI_UNDEFINED` is negative.
-    pub(crate) fn completed_indices(&self) -> Option<impl Iterator<Item = c_int>> {
+    fn completed_indices(&self) -> Option<impl Iterator<Item = c_int>> {
         let indices = self
             .0
             .get(Parameter::Index)
             .or(self.0.get(Parameter::Indices))?;
         // SAFETY: the call has written this many.
         Some((0..self.output_len()).map(move |position| unsafe { indices.element(position) }))
+    }
+
+    /// Visits the saved requests that a wait or a test has completed, each with the index of its
+    /// status.
+    pub(crate) fn for_each_completed(&self, mut visit: impl FnMut(Handle, usize)) {
+        let mut visit = |index: usize, status_index| {
+            if let Some(request) = self.saved_request(index) {
+                visit(request, status_index);
+            }
+        };
+        if self.is_flag_false() {
+            return;
+        }
+        match self.completed_indices() {
+            Some(indices) => (indices.zip(0..)).for_each(|(index, at)| visit(index as usize, at)),
+            None => (0..self.saved_request_count()).for_each(|index| visit(index, index)),
+        }
     }
 
     /// `None` too if the call has not filled it in.

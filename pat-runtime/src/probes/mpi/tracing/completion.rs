@@ -5,6 +5,7 @@
 
 use super::Tracer;
 use super::logger::{Moment, Outcome};
+use crate::probes::mpi::ffi::Handle;
 use crate::probes::mpi::ffi::traced::{PendingCall, Status, SucceededCall};
 
 impl Tracer<'_> {
@@ -20,24 +21,16 @@ impl Tracer<'_> {
     }
 
     pub(super) fn after_completion(self, call: &SucceededCall<'_>, start: Moment) {
-        if call.is_flag_false() {
-            return;
-        }
-        let Some(indices) = call.completed_indices() else {
-            for index in 0..call.saved_request_count() {
-                self.complete(call, start, index, index);
-            }
-            return;
-        };
-        for (status_index, index) in indices.enumerate() {
-            self.complete(call, start, index as usize, status_index);
-        }
+        call.for_each_completed(|handle, status| self.complete(call, start, handle, status));
     }
 
-    fn complete(self, call: &SucceededCall<'_>, start: Moment, index: usize, status_index: usize) {
-        let Some(handle) = call.saved_request(index) else {
-            return;
-        };
+    fn complete(
+        self,
+        call: &SucceededCall<'_>,
+        start: Moment,
+        handle: Handle,
+        status_index: usize,
+    ) {
         let mut logger = self.logger();
         let Some((request, has_handle)) = logger.take_request(handle, start) else {
             return;

@@ -13,7 +13,7 @@ use logger::{Communication, Logger, Moment, PostedReceive};
 use pat_format::events::{ANY, Channel, Collective, Needs};
 
 use super::ffi::signature::Operation;
-use super::ffi::traced::{NewCommunicator, PendingCall, SucceededCall};
+use super::ffi::traced::{NewCommunicator, PendingCall, ReturnedCall, SucceededCall};
 use crate::os::KeepErrno;
 use crate::recorder::Local;
 use crate::run;
@@ -32,11 +32,15 @@ pub(super) fn switch_on() {
 
 /// Runs the call, and logs what it has done.
 #[inline]
-pub(super) fn run_and_log(local: &Local, is_recorded: bool, mut call: PendingCall<'_>) -> c_int {
+pub(super) fn run_and_log<'call>(
+    local: &Local,
+    is_recorded: bool,
+    mut call: PendingCall<'call>,
+) -> ReturnedCall<'call> {
     let errno = KeepErrno::new();
     let Some(settings) = run::session().and_then(|session| session.registry.tracing()) else {
         drop(errno);
-        return call.run().code();
+        return call.run();
     };
     let is_logged = is_recorded && local.is_logging();
     if is_logged && settings.max_arguments.is_some() {
@@ -54,7 +58,7 @@ pub(super) fn run_and_log(local: &Local, is_recorded: bool, mut call: PendingCal
     if let Some(call) = returned.succeeded() {
         local.own_work(|| tracer.after(call, start));
     }
-    returned.code()
+    returned
 }
 
 /// Traces one call. Requests and communicators are tracked even if the call is not logged.

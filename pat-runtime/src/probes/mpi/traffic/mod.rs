@@ -1,6 +1,7 @@
 //! Counts the messages and bytes of a call that has succeeded, for its call path and for its
 //! partners.
 
+pub(super) mod cancelled;
 mod collectives;
 mod point_to_point;
 mod requests;

@@ -1,5 +1,5 @@
 //! Keeps each request's partner and traffic. A persistent request's traffic is counted at each
-//! start, and a cancelled send's is taken back.
+//! start.
 
 use std::cell::RefCell;
 use std::ffi::c_int;
@@ -10,9 +10,8 @@ use pat_format::records::Traffic;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Message, Sink, TrafficCounter, partner};
-use crate::base::notes;
 use crate::os::KeepErrno;
-use crate::probes::mpi::ffi::{Communicator, Data, Handle, Handles, LiveRequest};
+use crate::probes::mpi::ffi::{Communicator, Data, Handle, Handles};
 use crate::recorder::tree::MessageCount;
 use crate::run;
 
@@ -59,7 +58,7 @@ impl CountedMessage {
     }
 
     #[inline(always)]
-    fn is_counted(&self) -> bool {
+    pub(super) fn is_counted(&self) -> bool {
         self.counts[0].is_some()
     }
 }
@@ -177,28 +176,6 @@ impl TrafficCounter<'_> {
                 }
             }
             self.requests.insert(request, counted);
-        }
-    }
-
-    /// Takes back what was counted for a send, if MPI has withdrawn it.
-    pub(crate) fn cancel(self, request: LiveRequest<'_>) {
-        let _errno = KeepErrno::new();
-        let removed = self.requests.with(|all| all.remove(&request.handle()));
-        let Some(message) = removed.flatten().filter(CountedMessage::is_counted) else {
-            return;
-        };
-        match request.was_cancelled() {
-            Some(true) => {
-                for count in message.counts.into_iter().flatten() {
-                    count.undo(message.bytes);
-                }
-            }
-            Some(false) => {}
-            None => notes::add(
-                "a send counts as sent although the program cancelled it, since MPI did not withdraw \
-                 it at once"
-                    .into(),
-            ),
         }
     }
 }
