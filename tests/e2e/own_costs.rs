@@ -19,3 +19,14 @@ fn a_worker_that_only_makes_empty_calls_spends_its_time_in_pat() {
         assert!(!path.contains("pat_") && !path.contains("__tls_get_addr"));
     }
 }
+
+#[test]
+fn reading_the_stacks_of_allocations_is_not_the_programs_time() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "heap/many_stacks.c", &[]);
+    let mut run = sandbox.command("pat_run");
+    let outcome = run.args(["-g", "heap"]).arg(program).succeeds();
+    let cpu_seconds: f64 = outcome.stdout.trim().parse().unwrap();
+    // Alone, the program takes a millisecond.
+    assert!(sandbox.report("").time("OVERHEAD") > 0.8 * cpu_seconds);
+}

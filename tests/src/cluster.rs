@@ -40,6 +40,7 @@ impl Cluster<'_> {
         let mut command = sandbox.command(scripts.join("run"));
         command.arg(self.nodes.to_string()).arg(self.rate);
         command.arg(plain.get_program()).args(plain.get_args());
+        command.envs(mpi.library_path());
         command.env("TMPDIR", sandbox.path(""));
         let options = match mpi.family {
             // Left to choose, it may reach the other nodes through this machine's memory.

@@ -88,7 +88,7 @@ impl Mpi {
     }
 
     /// For a library outside the system's folders, since not every program gets an rpath.
-    fn library_path(&self) -> Option<(&str, PathBuf)> {
+    pub(crate) fn library_path(&self) -> Option<(&str, PathBuf)> {
         let prefix = self.bin.parent()?;
         Some(("LD_LIBRARY_PATH", prefix.join("lib")))
     }

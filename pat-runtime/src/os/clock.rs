@@ -85,6 +85,12 @@ pub(crate) fn of_this_thread() -> Option<libc::clockid_t> {
     found.then_some(id)
 }
 
+/// The CPU time of a thread of this process.
+pub(crate) fn cpu_nanos_of(thread: i32) -> Option<u64> {
+    // `MAKE_THREAD_CPUCLOCK(thread, CPUCLOCK_SCHED)` in the kernel's `posix-timers.h`.
+    nanos_of(!thread << 3 | 4 | 2)
+}
+
 /// The wall clock minus the monotonic clock, in nanoseconds.
 pub(crate) fn wall_offset() -> i64 {
     let tries = [(); 4].map(|()| {

@@ -12,6 +12,22 @@ impl UserTimer {
     pub(crate) fn start(thread: i32, first: u64, period: u64, signal: c_int) -> io::Result<Self> {
         // `MAKE_THREAD_CPUCLOCK(thread, CPUCLOCK_VIRT)` in the kernel's `posix-timers.h`.
         let user_time = !thread << 3 | 4 | 1;
+        // SAFETY: zero is a valid event, and all pointers outlive the call. Older C libraries have
+        // the timers' functions in a library of their own, and allocate in them.
+        let timer = unsafe {
+            let (mut event, mut id): (libc::sigevent, c_int) = mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = signal;
+            event.sigev_notify_thread_id = thread;
+            let result = libc::syscall(libc::SYS_timer_create, user_time, &event, &mut id);
+            check(result).map(|()| Self(id))?
+        };
+        timer.set(first, period)?;
+        Ok(timer)
+    }
+
+    /// The next signal comes `first` nanoseconds from now, and later ones each `period`.
+    pub(crate) fn set(&self, first: u64, period: u64) -> io::Result<()> {
         let time = |nanos: u64| libc::timespec {
             tv_sec: (nanos / 1_000_000_000) as _,
             tv_nsec: (nanos % 1_000_000_000) as _,
@@ -20,36 +36,9 @@ impl UserTimer {
             it_value: time(first),
             it_interval: time(period),
         };
-        let check = |result| {
-            if result == 0 {
-                Ok(())
-            } else {
-                Err(io::Error::last_os_error())
-            }
-        };
-        // SAFETY: zero is a valid event, and all pointers outlive the calls. Older C libraries have
-        // these functions in a library of their own, and allocate in them.
-        unsafe {
-            let (mut event, mut id): (libc::sigevent, c_int) = mem::zeroed();
-            event.sigev_notify = libc::SIGEV_THREAD_ID;
-            event.sigev_signo = signal;
-            event.sigev_notify_thread_id = thread;
-            check(libc::syscall(
-                libc::SYS_timer_create,
-                user_time,
-                &event,
-                &mut id,
-            ))?;
-            let timer = Self(id);
-            check(libc::syscall(
-                libc::SYS_timer_settime,
-                id,
-                0,
-                &times,
-                ptr::null::<()>(),
-            ))?;
-            Ok(timer)
-        }
+        let no_old_times = ptr::null::<()>();
+        // SAFETY: the times outlive the call.
+        check(unsafe { libc::syscall(libc::SYS_timer_settime, self.0, 0, &times, no_old_times) })
     }
 
     /// The calling thread's time in user mode. Unlike the timer's count of ticks, the kernel scales
@@ -70,6 +59,14 @@ impl UserTimer {
         // SAFETY: a `siginfo_t` has this many integers. `si_overrun` is the last of them.
         let [.., overruns] = unsafe { ptr::from_ref(info).cast::<[c_int; 6]>().read() };
         overruns.max(0) as u64
+    }
+}
+
+fn check(result: libc::c_long) -> io::Result<()> {
+    if result == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
     }
 }
 

@@ -10,6 +10,7 @@ mod frames;
 interposing! {
     pub(crate) mod heap_stacks;
 }
+mod jitter;
 mod python;
 mod relay;
 mod section;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use pat_counters::{OverflowCounter, OverflowEvent};
 use rustc_hash::FxBuildHasher;
 
+use super::jitter::{BURST, Jitter};
 use super::signal::{self, SIGNAL};
 use super::{lock, service};
 use crate::base::notes::Warning;
@@ -70,18 +71,27 @@ pub(super) struct Trigger {
     /// period.
     has_fired: AtomicBool,
     has_full_period: AtomicBool,
+    /// The signals since the period last changed.
+    signals: AtomicU32,
+    /// The thread's CPU time at the last of them, once they make a whole burst.
+    signalled_at: AtomicU64,
     /// The thread's user time that a timer's samples stand for so far; 0 before the first.
     sampled_nanos: AtomicU64,
-    /// The running clock, and the id of its thread.
-    clock: Mutex<Option<(i32, CpuClock)>>,
+    clock: Mutex<Option<RunningClock>>,
     /// The overflow counter, and the periods sampled so far. The handler reads it, so its
     /// descriptor is in the program's table.
     overflow: Mutex<Option<(OverflowCounter, u64)>>,
 }
 
+struct RunningClock {
+    thread: i32,
+    clock: CpuClock,
+    jitter: Jitter,
+}
+
 enum CpuClock {
     Counter(OverflowCounter),
-    Timer(#[expect(dead_code, reason = "it runs until dropped")] UserTimer),
+    Timer(UserTimer),
 }
 
 impl Trigger {
@@ -141,37 +151,57 @@ impl Trigger {
         } else {
             None
         };
-        if clock.as_ref().map(|(thread, _)| *thread) != thread {
+        if clock.as_ref().map(|clock| clock.thread) != thread {
             *clock = None;
             if let Some(thread) = thread {
                 *clock = self.new_clock(source, thread, has_own_descriptors);
             }
-        } else if let Some((_, CpuClock::Counter(counter))) = &*clock
-            && self.has_fired.load(SeqCst)
-            && !self.has_full_period.load(SeqCst)
-        {
-            counter.set_period(source.period);
-            self.has_full_period.store(true, SeqCst);
+        } else if let Some(clock) = &mut *clock {
+            self.change_period_if_due(clock);
         }
         self.served.store(ticket, SeqCst);
         futex::wake(&self.served);
     }
 
-    fn new_clock(&self, source: &Source, thread: i32, may_count: bool) -> Option<(i32, CpuClock)> {
+    fn change_period_if_due(&self, running: &mut RunningClock) {
+        let is_first = self.has_fired.load(SeqCst) && !self.has_full_period.load(SeqCst);
+        if !is_first && self.signals.load(SeqCst) < BURST {
+            return;
+        }
+        let (signals, signalled_at) =
+            (self.signals.swap(0, SeqCst), self.signalled_at.load(SeqCst));
+        let now = clock::cpu_nanos_of(running.thread).filter(|_| signals >= BURST);
+        let delay = now.map_or(0, |now| now.saturating_sub(signalled_at));
+        let period = running.jitter.next_period(signals, delay);
+        match &running.clock {
+            CpuClock::Counter(counter) => counter.set_period(period),
+            CpuClock::Timer(timer) => _ = timer.set(period, period),
+        }
+        self.has_full_period.store(true, SeqCst);
+    }
+
+    fn new_clock(&self, source: &Source, thread: i32, may_count: bool) -> Option<RunningClock> {
+        self.signals.store(0, SeqCst);
         self.has_fired.store(false, SeqCst);
         self.has_full_period.store(false, SeqCst);
         self.sampled_nanos.store(0, SeqCst);
+        let random = FxBuildHasher.hash_one(clock::cpu_ticks());
+        let running = |clock| RunningClock {
+            thread,
+            clock,
+            jitter: Jitter::new(source.period, random),
+        };
         // A counter repeats its first period until that is changed, so it must not be tiny.
-        let first = (FxBuildHasher.hash_one(clock::cpu_ticks()) % source.period).max(50_000);
+        let first = (random % source.period).max(50_000);
         if may_count && let Ok(counter) = source.event.start_for(thread, first, SIGNAL) {
-            return Some((thread, CpuClock::Counter(counter)));
+            return Some(running(CpuClock::Counter(counter)));
         }
         let timer = UserTimer::start(thread, first, source.period, SIGNAL);
         // A thread that gave up waiting may have ended since.
         if timer.is_err() && self.thread.load(SeqCst) == thread {
             Warning::ThreadNotSampled.raise();
         }
-        Some((thread, CpuClock::Timer(timer.ok()?)))
+        Some(running(CpuClock::Timer(timer.ok()?)))
     }
 
     /// Stops the clock until the next `serve`. A counter must be stopped by the thread that started
@@ -188,14 +218,31 @@ impl Trigger {
     pub(super) fn periods(&self, source: &Source, info: &libc::siginfo_t) -> u64 {
         const POLL_IN: i32 = 1;
         match info.si_code {
-            libc::SI_TIMER => self.timer_periods(source.period, info),
+            libc::SI_TIMER => {
+                self.count_signal();
+                self.timer_periods(source.period, info)
+            }
             POLL_IN if !source.is_cpu_time => self.overflows(source.period).unwrap_or(0),
-            POLL_IN if self.has_full_period.load(SeqCst) => 1,
+            POLL_IN if self.has_full_period.load(SeqCst) => {
+                self.count_signal();
+                1
+            }
             POLL_IN if !self.has_fired.swap(true, SeqCst) => {
                 self.request_service(source, TIMEOUT);
                 1
             }
             _ => 0,
+        }
+    }
+
+    /// After a burst it asks for a new period. It does not wait, since `Jitter` makes up for a delay.
+    fn count_signal(&self) {
+        if self.signals.load(SeqCst) + 1 >= BURST {
+            let now = clock::nanos_of(libc::CLOCK_THREAD_CPUTIME_ID);
+            self.signalled_at.store(now.unwrap_or(0), SeqCst);
+        }
+        if self.signals.fetch_add(1, SeqCst) + 1 == BURST {
+            service::request(self.number);
         }
     }
 

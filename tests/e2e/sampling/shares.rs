@@ -298,3 +298,15 @@ fn switches_stop_samples() {
         assert!(below(&tree, "light") > 0.0);
     }
 }
+
+#[test]
+fn a_step_as_long_as_the_interval_is_sampled_evenly() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("gcc", "sampling/steady.c", &[]);
+    sampled(&sandbox, "pat_run ./steady").succeeds();
+    let tree = sandbox.report("-O calltree");
+    for function in ["first", "second", "third", "fourth"] {
+        let share = below(&tree, function) / below(&tree, "main");
+        assert!((0.17..0.33).contains(&share), "{function}: {share}");
+    }
+}

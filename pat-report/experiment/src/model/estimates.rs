@@ -88,13 +88,14 @@ struct Split {
     asleep_or_kernel: f64,
 }
 
-/// The main thread's ticks in each state, in all its nodes together, over the whole run.
+/// The main thread's ticks in each state, in all its nodes together, over the whole run. The
+/// runtime's timed work is left out.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Totals {
     user: f64,
     kernel: f64,
     runnable: f64,
-    /// Without the sleep that has nodes of its own, and the runtime's.
+    /// Without the sleep that has nodes of its own.
     asleep: f64,
     samples: f64,
     has_runnable_rows: bool,
@@ -123,9 +124,14 @@ impl Totals {
         // The runtime's timed work has no samples, and has slept for whatever time it did not run.
         let unsampled_share = 1.0 - (samples * period / cpu.max(1.0)).min(1.0);
         let own_sleep = (thread.timed_own_ticks() - unsampled_share * (cpu + runnable)).max(0.0);
+        // The rest of that work is in the user time that lacks samples, and in the kernel's.
+        let user = (cpu - kernel).max(0.0);
+        let unsampled_user = (user - samples * period).max(0.0);
+        let own_cpu = (thread.timed_own_ticks() - own_sleep) * cpu / (cpu + runnable).max(1.0);
+        let own_user = own_cpu.min(unsampled_user);
         period.is_finite().then(|| Self {
-            user: (cpu - kernel).max(0.0),
-            kernel,
+            user: user - own_user,
+            kernel: (kernel - (own_cpu - own_user)).max(0.0),
             runnable,
             asleep: (unexplained - own_sleep).max(0.0),
             samples,

@@ -24,7 +24,7 @@ pub(super) struct Pace {
     /// The bytes between samples that the time budget allows.
     affordable_bytes: u64,
     window: Window,
-    random: u64,
+    seed: u64,
 }
 
 #[derive(Default)]
@@ -74,20 +74,11 @@ impl Pace {
         let bytes = self.affordable_bytes.max(min_bytes).min(self.max_bytes());
         let max_calls = self.calls[class_of(size)] / CALLS_PER_SAMPLE;
         let calls = (bytes / size.max(1) as u64).min(max_calls);
-        let calls = calls.clamp(1, MAX_CALLS);
-        (
-            calls as u32,
-            ((u64::from(self.draw()) * calls) >> 32) as u32,
-        )
-    }
-
-    /// SplitMix64.
-    fn draw(&mut self) -> u32 {
-        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut bits = self.random;
-        bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (bits >> 32) as u32
+        let calls = calls.clamp(1, MAX_CALLS) as u32;
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let index = random.u32(..calls);
+        self.seed = random.get_seed();
+        (calls, index)
     }
 }
 
@@ -100,7 +91,7 @@ mod tests {
     fn estimate(seed: u64, calls: impl Iterator<Item = (usize, usize)>) -> ([f64; 2], u64) {
         let (countdown, mut bytes, mut samples) = (Countdown::new(), [0.0; 2], 0);
         let mut pace = Pace {
-            random: seed,
+            seed,
             ..Pace::default()
         };
         for (site, size) in calls.filter(|&(_, size)| !countdown.skips(size)) {

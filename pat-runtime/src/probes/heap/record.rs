@@ -30,7 +30,8 @@ fn guarded<R>(thread: &Countdown, job: impl FnOnce() -> Option<R>) -> Option<R> 
     }
     compiler_fence(SeqCst);
     let _errno = KeepErrno::new();
-    let result = job();
+    // Much of it runs in the kernel or with signals blocked, where no sample can show it.
+    let result = Local::with(|local| local.timed_own_work(job));
     compiler_fence(SeqCst);
     thread.is_busy.set(false);
     result
