@@ -1,7 +1,6 @@
-"""Runs `measured.py` under pat and py-spy, and prints the tables. `run` prepares its folder."""
+"""Runs `measured.py` under pat and py-spy, and prints rows of the table. `run` prepares its folder."""
 
 import json
-import math
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from pathlib import Path
 MEASURED = [sys.executable, "-B", str(Path(__file__).with_name("measured.py"))]
 PAT_RUN = "PAT_RT_EXPDIR_NAME=experiment pat_run"
 DEPTHS = [5, 20, 50]
-SAMPLES_A_SECOND = 100
 
 
 def output(prefix: str, *command: str) -> str:
@@ -48,15 +46,19 @@ def by_py_spy() -> Counter[str]:
     return samples
 
 
+def row(work: str, tool: str, figure: str) -> None:
+    print(work, tool, figure, sep="\t")
+
+
 def compare_shares() -> None:
-    (seconds, ours), theirs = by_pat(), by_py_spy()
-    print(f"{ours.total()} samples by pat, {theirs.total()} by py-spy")
-    print("Share in %  own clock    pat  py-spy  standard error of their difference")
-    for name, own in seconds.items():
-        share = own / sum(seconds.values())
-        error = math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs.total()))
-        figures = [share, ours[name] / ours.total(), theirs[name] / theirs.total(), error]
-        print("{:10} {:10.1f} {:6.1f} {:7.1f} {:6.1f}".format(name, *(100 * x for x in figures)))
+    seconds, ours = by_pat()
+    for tool, samples in ("pat", ours), ("py-spy", by_py_spy()):
+        error = max(
+            abs(samples[name] / samples.total() - own / sum(seconds.values()))
+            for name, own in seconds.items()
+        )
+        figure = f"{100 * error:.1f} points ({samples.total()} samples)"
+        row("The largest error in the shares of five Python functions", tool, figure)
 
 
 def added(job: str, depth: int, settings: str = "") -> float:
@@ -70,12 +72,12 @@ def added(job: str, depth: int, settings: str = "") -> float:
 
 
 def compare_costs() -> None:
-    print("Python frames  add to a sample  of the run time  add to an mpi4py call")
-    for depth in DEPTHS:
-        # With a sample each millisecond, what a millisecond loses is the cost of one.
-        sample = added("gaps", depth, "PAT_RT_INTERVAL=1000")
-        share, call = sample * SAMPLES_A_SECOND / 1e9, added("calls", depth)
-        print(f"{depth:13} {sample / 1000:13.1f} µs {share:16.2%} {call:19.0f} ns")
+    depths = ", ".join(map(str, DEPTHS))
+    # With a sample each millisecond, what a millisecond loses is the cost of one.
+    samples = (f"{added('gaps', depth, 'PAT_RT_INTERVAL=1000') / 1000:.0f}" for depth in DEPTHS)
+    row(f"What {depths} Python frames add to a sample", "pat", f"{', '.join(samples)} µs")
+    calls = (f"{added('calls', depth):.0f}" for depth in DEPTHS)
+    row(f"What {depths} Python frames add to an mpi4py call", "pat", f"{', '.join(calls)} ns")
 
 
 compare_shares()

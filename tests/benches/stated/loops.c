@@ -111,12 +111,15 @@ static const struct {
     {"malloc", allocations, 0},
 };
 
-static void *do_nothing(void *nothing) { return nothing; }
+static void *do_nothing(void *nothing) {
+    pause();
+    return nothing;
+}
 
-/* glibc takes slower paths once a process has had a second thread, as every MPI program has. */
+/* glibc takes slower paths in a process with a second thread, as every MPI program has. */
 static void have_a_thread(void) {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL)) exit(1);
+    if (pthread_create(&thread, NULL, do_nothing, NULL)) exit(1);
 }
 
 static double take_turns(void (*loop)(long calls), long calls, char **fifos, int goes_first) {

@@ -31,7 +31,10 @@ pub(super) enum Action {
 impl Action {
     #[inline(always)]
     pub(super) fn is_for_a_character(self) -> bool {
-        matches!(self, Self::Reads(_, Bytes::Character) | Self::Writes(_, Bytes::Character))
+        matches!(
+            self,
+            Self::Reads(_, Bytes::Character) | Self::Writes(_, Bytes::Character)
+        )
     }
 }
 
