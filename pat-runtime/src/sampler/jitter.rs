@@ -55,7 +55,7 @@ mod tests {
     fn times(seed: u64, delay: u64) -> Vec<u64> {
         let (mut jitter, mut now, mut times) = (Jitter::new(MEAN, seed), 0, Vec::new());
         let mut period = jitter.next_period(0, 0);
-        for _ in 0..500 {
+        for _ in 0..5000 {
             times.extend((1..=u64::from(BURST)).map(|sample| now + sample * period));
             now += u64::from(BURST) * period + delay;
             period = jitter.next_period(BURST, delay);
@@ -63,6 +63,8 @@ mod tests {
         times
     }
 
+    /// A fixed period would give some tenths nothing. A step that keeps exact pace with the mean
+    /// period still shifts a share by up to a quarter, since a burst's samples lie on a line.
     #[test]
     fn each_tenth_of_a_step_gets_its_share_whatever_the_steps_length() {
         for (seed, step) in (0..).zip([MEAN / 2, MEAN, 2 * MEAN, 4 * MEAN, 8 * MEAN, 10 * MEAN]) {
@@ -72,7 +74,7 @@ mod tests {
                     .iter()
                     .filter(|&time| time % step * 10 / step == tenth);
                 let share = inside.count() as f64 / times.len() as f64;
-                assert!((0.08..0.12).contains(&share), "{step} {tenth}: {share}");
+                assert!((0.075..0.125).contains(&share), "{step} {tenth}: {share}");
             }
         }
     }
