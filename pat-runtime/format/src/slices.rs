@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::{Encoded, encoded_len};
 
 /// Into how many sums a slice divides its calls.
-pub const CALL_LANES: usize = 8;
+pub const CALL_BUCKETS: usize = 8;
 
 /// What the main thread's time is spent on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,9 +53,9 @@ pub struct Slice<'a> {
     pub cpu: u64,
     /// The time for which the main thread was ready to run and had no CPU.
     pub runnable: u64,
-    /// The main thread's calls that mean progress, by their node's number modulo [`CALL_LANES`].
+    /// The main thread's calls that mean progress, by their node's number modulo [`CALL_BUCKETS`].
     /// While one loop runs, these keep their proportions.
-    pub calls: [u64; CALL_LANES],
+    pub calls: [u64; CALL_BUCKETS],
     /// The messages of all threads, those of collectives included.
     pub messages: u64,
     /// Their bytes.

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "timing.h"
@@ -25,7 +26,15 @@ static void write_in_turn(int direct) {
     writes[direct](descriptors[step++ % FILES], "", 0);
 }
 
+static void *do_nothing(void *nothing) {
+    pause();
+    return nothing;
+}
+
 int main(void) {
+    /* Beside a second thread, stdio locks its streams with or without pat. */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, do_nothing, NULL)) return 1;
     tool = "pat";
     void *libc = dlopen("libc.so.6", RTLD_LAZY);
     /* pat wraps `dlsym` too. */

@@ -56,7 +56,7 @@ impl Class {
             return Self::Part(Part::StartAndEnd);
         }
         Self::Part(match role {
-            GroupRole::Mpi if paths.name(path).starts_with("MPI_File_") => Part::Io,
+            GroupRole::Mpi if paths.is_mpi_io(path) => Part::Io,
             GroupRole::Mpi if paths.call_kind(path) == Some(CallKind::Collective) => {
                 return Self::Collective;
             }

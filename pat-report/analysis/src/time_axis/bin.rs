@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pat_experiment::{CallPaths, PathId};
-use pat_format::slices::CALL_LANES;
+use pat_format::slices::CALL_BUCKETS;
 use serde::{Deserialize, Serialize};
 
 /// A sampled run's time outside regions in the kernel, blocked, or waiting for a CPU.
@@ -58,7 +58,7 @@ pub(crate) struct Bin {
     /// The main threads' time without a CPU.
     pub(crate) runnable_nanos: u64,
     /// See [`Slice::calls`](pat_format::slices::Slice::calls).
-    pub(crate) calls: [u64; CALL_LANES],
+    pub(crate) calls: [u64; CALL_BUCKETS],
     pub(crate) message_bytes: u64,
     /// Read and written.
     pub(crate) file_bytes: [u64; 2],

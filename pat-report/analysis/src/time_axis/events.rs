@@ -53,7 +53,7 @@ fn share_of(trace: &Trace<'_>, node: LocationNode) -> Share {
     let paths = &trace.experiment.paths;
     match node.group.role() {
         GroupRole::UserCode => Share::User,
-        GroupRole::Mpi if paths.name(node.path).starts_with("MPI_File_") => Share::Io,
+        GroupRole::Mpi if paths.is_mpi_io(node.path) => Share::Io,
         GroupRole::Mpi => Share::Mpi,
         GroupRole::MpiWait => Share::Sync,
         GroupRole::Io => Share::Io,

@@ -55,6 +55,10 @@ impl CallPaths {
             .then(|| CallKind::of(self.name(id), group == Group::MpiSync))
     }
 
+    pub fn is_mpi_io(&self, id: PathId) -> bool {
+        self.name(id).starts_with("MPI_File_")
+    }
+
     /// The function that made the call, if the probe recorded the call site.
     pub fn calling_function(&self, id: PathId) -> Option<&str> {
         if self.is_construct(id) {

@@ -1,7 +1,7 @@
 //! Gives a made-up rank a time axis, and the call tree that goes with it.
 
 use pat_format::memory::{Limit, Memory, Recent, State, Usage};
-use pat_format::slices::{CALL_LANES, Header, Place, Slice, Slices, TimeUse};
+use pat_format::slices::{CALL_BUCKETS, Header, Place, Slice, Slices, TimeUse};
 
 use super::Pe;
 
@@ -104,7 +104,7 @@ impl Pe {
                 _ => TimeUse::User,
             };
             slice.times[time_use as usize] += percent;
-            slice.calls[node % CALL_LANES] += calls;
+            slice.calls[node % CALL_BUCKETS] += calls;
             let places = std::iter::repeat_n(Place::node(node as u32), percent as usize);
             slice.places.to_mut().extend(places);
         }

@@ -13,26 +13,26 @@ use crate::stream::ClassId;
 use crate::stretches::{Division, Stretches};
 
 /// How many changed runs one replay follows.
-pub(super) const LANES: usize = 16;
+pub(super) const MAX_VARIANTS: usize = 16;
 /// A figure for each of them.
-pub(super) type Lanes = [f64; LANES];
+pub(super) type ByVariant = [f64; MAX_VARIANTS];
 
 pub(super) struct Gains<'a> {
     trace: &'a Trace<'a>,
     stretches: &'a Stretches,
     kinds: &'a Kinds<'a>,
-    /// How many lanes are in use.
-    lanes: usize,
+    /// How many variants are in use.
+    variants: usize,
     /// By path.
     is_finalize: Vec<bool>,
     locations: Vec<LocationGain>,
 }
 
 struct LocationGain {
-    gain: Lanes,
+    gain: ByVariant,
     /// The share of the time that is saved, by kind and by class.
-    saved_of_kind: Vec<Lanes>,
-    saved_of_class: Vec<Lanes>,
+    saved_of_kind: Vec<ByVariant>,
+    saved_of_class: Vec<ByVariant>,
     /// By kind, the time that samples do not divide.
     nanos: Vec<f64>,
     /// Whether another location may wait for it.
@@ -45,7 +45,7 @@ struct Finalize {
     from: u64,
     to: u64,
     /// At its start.
-    gain: Lanes,
+    gain: ByVariant,
 }
 
 impl<'a> Gains<'a> {
@@ -54,13 +54,13 @@ impl<'a> Gains<'a> {
         trace: &'a Trace<'a>,
         stretches: &'a Stretches,
         kinds: &'a Kinds<'a>,
-        lanes: usize,
-        saved: impl Fn(usize, &Kind<'_>) -> Lanes,
+        variants: usize,
+        saved: impl Fn(usize, &Kind<'_>) -> ByVariant,
     ) -> Self {
         let location = |number| {
             let saved_of_kind = Vec::from_iter(kinds.all.iter().map(|kind| saved(number, kind)));
             let saved_of_class = |division: &Division| {
-                let mut saved = [0.0; LANES];
+                let mut saved = [0.0; MAX_VARIANTS];
                 for part in &division.parts {
                     add(&mut saved, &saved_of_kind[kinds.of(part.path)], part.share);
                 }
@@ -68,7 +68,7 @@ impl<'a> Gains<'a> {
             };
             let divisions = stretches.divisions(number).iter();
             LocationGain {
-                gain: [0.0; LANES],
+                gain: [0.0; MAX_VARIANTS],
                 saved_of_class: divisions.map(saved_of_class).collect(),
                 saved_of_kind,
                 nanos: vec![0.0; kinds.all.len()],
@@ -83,17 +83,17 @@ impl<'a> Gains<'a> {
             trace,
             stretches,
             kinds,
-            lanes,
+            variants,
             is_finalize: paths.all().map(is_finalize).collect(),
             locations: (0..trace.locations.len()).map(location).collect(),
         }
     }
 
     /// The predicted seconds of the slowest rank.
-    pub(super) fn run_times(&self) -> Lanes {
+    pub(super) fn run_times(&self) -> ByVariant {
         let calls = self.locations.iter().filter_map(|it| it.finalize.as_ref());
         let last_start = calls.clone().map(|call| call.from).max().unwrap_or(0);
-        let mut shared_gain = [f64::INFINITY; LANES];
+        let mut shared_gain = [f64::INFINITY; MAX_VARIANTS];
         for call in calls {
             limit(
                 &mut shared_gain,
@@ -101,7 +101,7 @@ impl<'a> Gains<'a> {
                 (last_start - call.from) as f64,
             );
         }
-        let mut run_times = [0.0; LANES];
+        let mut run_times = [0.0; MAX_VARIANTS];
         for (location, own) in self.trace.locations.iter().zip(&self.locations) {
             if location.thread != ThreadId::MAIN {
                 continue;
@@ -158,16 +158,16 @@ fn limit(gains: &mut [f64], needed: &[f64], earlier: f64) {
 }
 
 impl Visitor for Gains<'_> {
-    type Mark = Lanes;
+    type Mark = ByVariant;
 
-    fn mark(&mut self, location: usize, _: u64) -> Lanes {
+    fn mark(&mut self, location: usize, _: u64) -> ByVariant {
         let own = &mut self.locations[location];
         own.is_awaited = true;
         own.gain
     }
 
-    fn join(&self, latest: &mut Lanes, other: &Lanes, earlier: u64) {
-        limit(&mut latest[..self.lanes], other, earlier as f64);
+    fn join(&self, latest: &mut ByVariant, other: &ByVariant, earlier: u64) {
+        limit(&mut latest[..self.variants], other, earlier as f64);
     }
 
     #[inline(always)]
@@ -176,27 +176,31 @@ impl Visitor for Gains<'_> {
         let (own, kind) = (&mut self.locations[location], self.kinds.of(path));
         let nanos = to.saturating_sub(from) as f64;
         own.nanos[kind] += nanos;
-        add(&mut own.gain[..self.lanes], &own.saved_of_kind[kind], nanos);
+        add(
+            &mut own.gain[..self.variants],
+            &own.saved_of_kind[kind],
+            nanos,
+        );
     }
 
     fn stretch(&mut self, location: usize, _: NodeId, class: ClassId, from: u64, to: u64) {
         let (own, nanos) = (&mut self.locations[location], to.saturating_sub(from));
         let saved = &own.saved_of_class[class.index()];
-        add(&mut own.gain[..self.lanes], saved, nanos as f64);
+        add(&mut own.gain[..self.variants], saved, nanos as f64);
     }
 
-    fn dependency(&mut self, location: usize, from: u64, on: &SyncPoint<Lanes>) {
-        let gain = &mut self.locations[location].gain[..self.lanes];
+    fn dependency(&mut self, location: usize, from: u64, on: &SyncPoint<ByVariant>) {
+        let gain = &mut self.locations[location].gain[..self.variants];
         limit(gain, &on.mark, from as f64 - on.time as f64);
     }
 
-    fn wait(&mut self, wait: &Wait<'_, Lanes>) {
+    fn wait(&mut self, wait: &Wait<'_, ByVariant>) {
         let gain = &mut self.locations[wait.location].gain;
         if wait.kind == WaitKind::Idle {
             *gain = wait.cause.mark;
             return;
         }
-        for gain in &mut gain[..self.lanes] {
+        for gain in &mut gain[..self.variants] {
             *gain += (wait.cause.time - wait.from) as f64;
         }
     }

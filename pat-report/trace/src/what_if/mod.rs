@@ -7,7 +7,7 @@ mod kinds;
 mod spent;
 
 use balance::Sharing;
-use gains::{Gains, LANES, Lanes};
+use gains::{ByVariant, Gains, MAX_VARIANTS};
 use itertools::Itertools;
 use kinds::{Kind, Kinds};
 use pat_experiment::{CallKind, PathId, ThreadId};
@@ -59,7 +59,7 @@ pub struct WhatIf<'a> {
 }
 
 /// One way to carry out a scenario. A replay follows many at once.
-struct Lane<'a> {
+struct Variant<'a> {
     /// An index into the scenarios.
     number: usize,
     scenario: &'a Scenario<'a>,
@@ -137,10 +137,10 @@ impl<'a> WhatIf<'a> {
             locations
                 .map(|location| kinds.sums(self.measured(location).chain(self.sampled(location)))),
         );
-        let mut lanes = Vec::new();
+        let mut variants = Vec::new();
         for (number, scenario) in scenarios.iter().enumerate() {
             let ways = Sharing::ways(self.trace, scenario, &kinds, &spent);
-            lanes.extend(ways.into_iter().map(|sharing| Lane {
+            variants.extend(ways.into_iter().map(|sharing| Variant {
                 number,
                 scenario,
                 sharing,
@@ -148,18 +148,19 @@ impl<'a> WhatIf<'a> {
         }
         let mut run_times = vec![f64::INFINITY; scenarios.len()];
         let (mut outcome, mut is_awaited) = (Outcome::default(), Vec::new());
-        for lanes in lanes.chunks(LANES) {
-            let saved = |location, kind: &Kind<'_>| saved_shares(lanes, location, kind);
-            let mut gains = Gains::new(self.trace, &self.stretches, &kinds, lanes.len(), saved);
+        for variants in variants.chunks(MAX_VARIANTS) {
+            let saved = |location, kind: &Kind<'_>| saved_shares(variants, location, kind);
+            let mut gains = Gains::new(self.trace, &self.stretches, &kinds, variants.len(), saved);
             outcome = self
                 .trace
                 .replay_condensed_with(&self.stretches, &mut gains);
             let replayed = gains.nanos_by_kind();
-            for (lane, run_time) in lanes.iter().zip(gains.run_times()) {
-                let sharing = &lane.sharing;
+            for (variant, run_time) in variants.iter().zip(gains.run_times()) {
+                let sharing = &variant.sharing;
                 if sharing.is_valid(self.trace) {
-                    let added = sharing.added_seconds(self.trace, lane.scenario, &kinds, &replayed);
-                    run_times[lane.number] = run_times[lane.number].min(run_time + added);
+                    let added =
+                        sharing.added_seconds(self.trace, variant.scenario, &kinds, &replayed);
+                    run_times[variant.number] = run_times[variant.number].min(run_time + added);
                 }
             }
             is_awaited = gains.is_awaited();
@@ -197,13 +198,13 @@ impl<'a> WhatIf<'a> {
     }
 }
 
-/// The share of a kind of time that each lane saves on a location.
-fn saved_shares(lanes: &[Lane<'_>], location: usize, kind: &Kind<'_>) -> Lanes {
-    let mut shares = [0.0; LANES];
-    for (share, lane) in shares.iter_mut().zip(lanes) {
-        let mut scale = kind.scale_in(lane.scenario);
-        if kind.is_balanced_in(lane.scenario) {
-            scale *= lane.sharing.scale(location);
+/// The share of a kind of time that each variant saves on a location.
+fn saved_shares(variants: &[Variant<'_>], location: usize, kind: &Kind<'_>) -> ByVariant {
+    let mut shares = [0.0; MAX_VARIANTS];
+    for (share, variant) in shares.iter_mut().zip(variants) {
+        let mut scale = kind.scale_in(variant.scenario);
+        if kind.is_balanced_in(variant.scenario) {
+            scale *= variant.sharing.scale(location);
         }
         *share = 1.0 - scale;
     }

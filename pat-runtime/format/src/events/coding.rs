@@ -75,12 +75,7 @@ pub fn encode(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
 }
 
 fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
-    let mut write = |tag: u64, head: &[u64], tail: &[u64]| {
-        let at = write_varint(buffer, 0, ticks << 2 | TAGGED);
-        let at = write_varint(buffer, at, tag << 3 | (head.len() + tail.len()) as u64);
-        let fields = head.iter().chain(tail);
-        fields.fold(at, |at, &field| write_varint(buffer, at, field))
-    };
+    let at = write_varint(buffer, 0, ticks << 2 | TAGGED);
     let key = |channel: Channel| {
         let [peer, tag] = [channel.peer, channel.tag].map(|number| number.wrapping_add(1).into());
         [channel.communicator, peer, tag]
@@ -89,19 +84,27 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
     // A round number's mantissa ends in zero bytes. Swapping the bytes makes it a small integer.
     let real = |number: f64| number.to_bits().swap_bytes();
     match event {
-        Event::Count { word, increase } => write(0, &[word.into(), increase], &[]),
-        Event::Traffic(traffic, bytes) => write(1, &[traffic.0.into(), bytes], &[]),
+        Event::Count { word, increase } => {
+            write_fields(buffer, at, 0, &[word.into(), increase], &[])
+        }
+        Event::Traffic(traffic, bytes) => {
+            write_fields(buffer, at, 1, &[traffic.0.into(), bytes], &[])
+        }
         Event::Partner {
             rank,
             traffic,
             bytes,
-        } => write(2, &[rank.into(), traffic.0.into(), bytes], &[]),
-        Event::Send(to, bytes, request) => write(3, &key(to), &[bytes, id(request)]),
-        Event::Post(from, request) => write(4, &key(from), &[request.get()]),
-        Event::Receive(from, request) => write(5, &key(from), &[id(request)]),
-        Event::Probe(from) => write(6, &key(from), &[]),
-        Event::Complete(request) => write(7, &[request.get()], &[]),
-        Event::Collective(collective, request) => write(
+        } => write_fields(buffer, at, 2, &[rank.into(), traffic.0.into(), bytes], &[]),
+        Event::Send(to, bytes, request) => {
+            write_fields(buffer, at, 3, &key(to), &[bytes, id(request)])
+        }
+        Event::Post(from, request) => write_fields(buffer, at, 4, &key(from), &[request.get()]),
+        Event::Receive(from, request) => write_fields(buffer, at, 5, &key(from), &[id(request)]),
+        Event::Probe(from) => write_fields(buffer, at, 6, &key(from), &[]),
+        Event::Complete(request) => write_fields(buffer, at, 7, &[request.get()], &[]),
+        Event::Collective(collective, request) => write_fields(
+            buffer,
+            at,
             8,
             &[
                 collective.communicator,
@@ -114,19 +117,23 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
                 id(request),
             ],
         ),
-        Event::Argument { name, value } => write(9, &[name.into(), real(value)], &[]),
-        Event::Flops(amount) => write(10, &[real(amount)], &[]),
-        Event::Bytes(amount) => write(11, &[real(amount)], &[]),
+        Event::Argument { name, value } => {
+            write_fields(buffer, at, 9, &[name.into(), real(value)], &[])
+        }
+        Event::Flops(amount) => write_fields(buffer, at, 10, &[real(amount)], &[]),
+        Event::Bytes(amount) => write_fields(buffer, at, 11, &[real(amount)], &[]),
         Event::Sample {
             frame,
             samples,
             after,
-        } => write(12, &[frame.into(), samples, after], &[]),
+        } => write_fields(buffer, at, 12, &[frame.into(), samples, after], &[]),
         Event::FileUse {
             file,
             direction,
             transfers: sums,
-        } => write(
+        } => write_fields(
+            buffer,
+            at,
             20,
             &[file.into(), direction as u64],
             &[
@@ -137,15 +144,38 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
                 sums.ticks,
             ],
         ),
-        Event::SkippedSends(to, count) => write(13, &key(to), &[count]),
-        Event::SkippedReceives(from, count) => write(14, &key(from), &[count]),
-        Event::Cancel(request) => write(15, &[request.get()], &[]),
-        Event::Reopen { node, previous } => write(16, &[node.into(), previous.into()], &[]),
-        Event::Start => write(17, &[], &[]),
-        Event::Stop => write(18, &[], &[]),
-        Event::Cut => write(19, &[], &[]),
-        Event::Unknown | Event::Enter(_) | Event::Resume(_) | Event::Leave => write(999, &[], &[]),
+        Event::SkippedSends(to, count) => write_fields(buffer, at, 13, &key(to), &[count]),
+        Event::SkippedReceives(from, count) => write_fields(buffer, at, 14, &key(from), &[count]),
+        Event::Cancel(request) => write_fields(buffer, at, 15, &[request.get()], &[]),
+        Event::Reopen { node, previous } => {
+            write_fields(buffer, at, 16, &[node.into(), previous.into()], &[])
+        }
+        Event::Start => write_fields(buffer, at, 17, &[], &[]),
+        Event::Stop => write_fields(buffer, at, 18, &[], &[]),
+        Event::Cut => write_fields(buffer, at, 19, &[], &[]),
+        Event::Unknown | Event::Enter(_) | Event::Resume(_) | Event::Leave => {
+            write_fields(buffer, at, 999, &[], &[])
+        }
     }
+}
+
+/// Returns the offset after them. Once it is inlined, the loops have fixed lengths.
+#[inline(always)]
+fn write_fields(
+    buffer: &mut EventBuffer,
+    at: usize,
+    tag: u64,
+    head: &[u64],
+    tail: &[u64],
+) -> usize {
+    let mut at = write_varint(buffer, at, tag << 3 | (head.len() + tail.len()) as u64);
+    for &field in head {
+        at = write_varint(buffer, at, field);
+    }
+    for &field in tail {
+        at = write_varint(buffer, at, field);
+    }
+    at
 }
 
 /// The event at the start of `bytes`, the ticks since the one before, and its length.

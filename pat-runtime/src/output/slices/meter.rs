@@ -3,7 +3,7 @@
 use pat_counters::MAX_WORDS;
 use pat_format::Buffer;
 use pat_format::records::NodeKind;
-use pat_format::slices::{CALL_LANES, Place, TimeUse};
+use pat_format::slices::{CALL_BUCKETS, Place, TimeUse};
 
 use super::places::{Dice, Places};
 use super::slice::{LiveSlice, MemoryRange, Sums};
@@ -137,7 +137,7 @@ impl Meter {
             self.nodes.update(node.number, ticks, 1);
             sums.times[time_use(node) as usize] += ticks;
             if means_progress(node) {
-                sums.calls[node.number as usize % CALL_LANES] += node.calls.get();
+                sums.calls[node.number as usize % CALL_BUCKETS] += node.calls.get();
             }
         } else if node.parent.is_none() {
             // As in the tables, another thread counts only inside regions.

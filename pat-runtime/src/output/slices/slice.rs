@@ -1,6 +1,6 @@
 //! One slice, as the runtime keeps it.
 
-use pat_format::slices::{CALL_LANES, TimeUse};
+use pat_format::slices::{CALL_BUCKETS, TimeUse};
 
 use super::places::{Dice, Places};
 
@@ -11,7 +11,7 @@ pub(super) struct Sums {
     pub(super) times: [u64; TimeUse::COUNT],
     pub(super) cpu: u64,
     pub(super) runnable: u64,
-    pub(super) calls: [u64; CALL_LANES],
+    pub(super) calls: [u64; CALL_BUCKETS],
     pub(super) messages: u64,
     pub(super) message_bytes: u64,
     pub(super) file_bytes: [u64; 2],

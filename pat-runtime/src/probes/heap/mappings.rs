@@ -48,10 +48,12 @@ impl Mappings {
         is_new: bool,
     ) {
         self.look_at(sites, self.newest);
-        let counted = match owner.is_reserve {
-            true if is_new => 0,
-            true => resident_bytes(range.clone()).unwrap_or(0),
-            false => range.len() as u64,
+        let counted = if !owner.is_reserve {
+            range.len() as u64
+        } else if is_new {
+            0
+        } else {
+            resident_bytes(range.clone()).unwrap_or(0)
         };
         if is_new {
             sites.add_allocated(owner.site, Blocks::exactly(counted, 1));
@@ -73,8 +75,8 @@ impl Mappings {
         self.by_start.insert(range.start, mapping);
     }
 
-    /// Removes all that lies in `range`, and returns the owner of its lowest part. If the pages are
-    /// `still_there`, a reserve gets a last look.
+    /// Removes all that lies in `range`, and returns the owner of its lowest part. If the pages
+    /// `are_still_there`, a reserve gets a last look.
     pub(super) fn remove(
         &mut self,
         sites: &mut Sites,

@@ -37,9 +37,9 @@ fn lost(pace: &[f64], usual: f64) -> f64 {
 /// Whether two times have their calls in about the same proportions.
 fn is_same_loop(first: &Bin, second: &Bin) -> bool {
     const MIN_OVERLAP: f64 = 0.85;
-    let lanes = first.calls.into_iter().zip(second.calls);
+    let buckets = first.calls.into_iter().zip(second.calls);
     let shared =
-        lanes.map(|(a, b)| (a as f64 / first.all_calls()).min(b as f64 / second.all_calls()));
+        buckets.map(|(a, b)| (a as f64 / first.all_calls()).min(b as f64 / second.all_calls()));
     shared.sum::<f64>() >= MIN_OVERLAP
 }
 

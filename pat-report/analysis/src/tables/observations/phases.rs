@@ -82,7 +82,7 @@ fn is_mpi(paths: &CallPaths, path: PathId) -> bool {
     matches!(
         paths.group(path).role(),
         GroupRole::Mpi | GroupRole::MpiWait
-    ) && !paths.name(path).starts_with("MPI_File_")
+    ) && !paths.is_mpi_io(path)
 }
 
 impl<'a> Run<'a> {

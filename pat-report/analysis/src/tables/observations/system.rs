@@ -34,8 +34,7 @@ pub(super) fn io(context: &Context<'_>, _: &[Finding]) -> Vec<Finding> {
     /// A call that is shorter than this moves too little to pay for itself.
     const MIN_CALL_SECONDS: f64 = 100e-6;
     let paths = &context.experiment.paths;
-    let is_io =
-        |path: PathId| paths.group(path) == Group::Io || paths.name(path).starts_with("MPI_File_");
+    let is_io = |path: PathId| paths.group(path) == Group::Io || paths.is_mpi_io(path);
     let finding = whole_part(context, Part::Io, "in I/O calls");
     let Some(&busiest) = finding.ranks.first() else {
         return Vec::new();

@@ -65,20 +65,16 @@ pub(super) struct Communicators {
 }
 
 impl Communicators {
-    pub(super) fn get(&mut self, comm: Communicator<'_>) -> Arc<TracedCommunicator> {
-        match self.by_handle.get(&comm.handle()) {
-            Some(traced) => traced.clone(),
-            None => self.add(comm, None),
+    pub(super) fn get(&mut self, comm: Communicator<'_>) -> &Arc<TracedCommunicator> {
+        if !self.by_handle.contains_key(&comm.handle()) {
+            self.add(comm, None);
         }
+        &self.by_handle[&comm.handle()]
     }
 
     /// `origin` is the parent's number, and the sequence number of the collective that created this
     /// one.
-    pub(super) fn add(
-        &mut self,
-        comm: Communicator<'_>,
-        origin: Option<(u64, u64)>,
-    ) -> Arc<TracedCommunicator> {
+    pub(super) fn add(&mut self, comm: Communicator<'_>, origin: Option<(u64, u64)>) {
         let mut traced = TracedCommunicator {
             number: 0,
             size: comm.size() as u32,
@@ -103,9 +99,7 @@ impl Communicators {
             }
             traced.peers = Some(peers.into());
         }
-        let traced = Arc::new(traced);
-        self.insert(comm.handle(), traced.clone());
-        traced
+        self.insert(comm.handle(), Arc::new(traced));
     }
 
     pub(super) fn insert(&mut self, handle: Handle, traced: Arc<TracedCommunicator>) {

@@ -23,13 +23,22 @@ pub(super) struct Moment(u64);
 /// What a receive or a probe asks for.
 #[derive(Clone)]
 pub(super) struct PostedReceive {
-    pub(super) comm: Arc<TracedCommunicator>,
-    pub(super) channel: Channel,
+    /// Kept only for a wildcard, whose status gives a rank of it.
+    comm: Option<Arc<TracedCommunicator>>,
+    channel: Channel,
 }
 
 impl PostedReceive {
+    pub(super) fn new(channel: Channel, comm: &Arc<TracedCommunicator>) -> Self {
+        let is_wildcard = channel.peer == ANY || channel.tag == ANY;
+        Self {
+            comm: is_wildcard.then(|| comm.clone()),
+            channel,
+        }
+    }
+
     fn is_wildcard(&self) -> bool {
-        self.channel.peer == ANY || self.channel.tag == ANY
+        self.comm.is_some()
     }
 }
 
@@ -50,9 +59,9 @@ impl Communication {
     ) -> Option<Channel> {
         let receive = self.receive.as_ref()?;
         let mut channel = receive.channel;
-        if receive.is_wildcard() {
+        if let Some(comm) = &receive.comm {
             let [source, tag] = status()?.source_and_tag();
-            channel.peer = receive.comm.world_rank(source)?;
+            channel.peer = comm.world_rank(source)?;
             channel.tag = tag.try_into().ok()?;
         }
         Some(channel)
@@ -134,18 +143,24 @@ impl<'a> Logger<'a> {
         &mut self.state.communicators
     }
 
+    #[inline(always)]
     fn log(&mut self, event: Event) {
         if !self.state.skipped.is_empty() {
-            for (channel, Skipped { sends, receives }) in std::mem::take(&mut self.state.skipped) {
-                if sends > 0 {
-                    self.local.log(Event::SkippedSends(channel, sends));
-                }
-                if receives > 0 {
-                    self.local.log(Event::SkippedReceives(channel, receives));
-                }
-            }
+            self.log_skipped();
         }
         self.local.log(event);
+    }
+
+    #[cold]
+    fn log_skipped(&mut self) {
+        for (channel, Skipped { sends, receives }) in std::mem::take(&mut self.state.skipped) {
+            if sends > 0 {
+                self.local.log(Event::SkippedSends(channel, sends));
+            }
+            if receives > 0 {
+                self.local.log(Event::SkippedReceives(channel, receives));
+            }
+        }
     }
 
     fn skipped(&mut self, channel: Channel) -> &mut Skipped {

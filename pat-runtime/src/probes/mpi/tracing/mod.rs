@@ -101,15 +101,15 @@ impl<'a> Tracer<'a> {
             Complete => self.after_completion(call, start),
             Probe | Transfer if call.is_flag_false() => {}
             Probe => {
-                if let Some(probe) = self.point_to_point(call)
+                if let Some((mut logger, probe)) = self.point_to_point(call)
                     && let Some(found) = probe.received(|| call.status(0))
                 {
-                    self.logger().log_probe(found);
+                    logger.log_probe(found);
                 }
             }
             Transfer | Persistent => {
-                if let Some(communication) = self.point_to_point(call) {
-                    self.log_or_track(call, communication, call.operation() == Persistent);
+                if let Some((logger, communication)) = self.point_to_point(call) {
+                    log_or_track(logger, call, communication, call.operation() == Persistent);
                 }
             }
             Start => {
@@ -150,12 +150,19 @@ impl<'a> Tracer<'a> {
 
     fn communicator(self, call: &SucceededCall<'_>) -> Option<Arc<TracedCommunicator>> {
         let comm = call.comm()?;
-        Some(self.logger().communicators().get(comm))
+        Some(self.logger().communicators().get(comm).clone())
     }
 
-    /// The call's send and receive.
-    fn point_to_point(self, call: &SucceededCall<'_>) -> Option<Communication> {
-        let comm = self.communicator(call)?;
+    /// The call's send and receive. The logger comes with them, since a second lock would cost as
+    /// much as an event.
+    #[inline(always)]
+    fn point_to_point(self, call: &SucceededCall<'_>) -> Option<(Logger<'a>, Communication)> {
+        let comm = call.comm()?;
+        let send = call
+            .send()
+            .map(|(dest, tag, data)| (dest, tag, data.bytes()));
+        let mut logger = self.logger();
+        let comm = logger.communicators().get(comm);
         let channel = |peer, tag: c_int| Channel {
             communicator: comm.number,
             peer,
@@ -163,10 +170,10 @@ impl<'a> Tracer<'a> {
             tag: tag.try_into().unwrap_or(ANY),
         };
         let mut communication = Communication::default();
-        if let Some((dest, tag, data)) = call.send()
+        if let Some((dest, tag, bytes)) = send
             && let Some(peer) = comm.world_rank(dest)
         {
-            communication.send = Some((channel(peer, tag), data.bytes()));
+            communication.send = Some((channel(peer, tag), bytes));
         }
         if let Some((source, tag)) = call.receive() {
             let peer = if source < 0 {
@@ -174,12 +181,9 @@ impl<'a> Tracer<'a> {
             } else {
                 comm.world_rank(source)
             };
-            communication.receive = peer.map(|peer| PostedReceive {
-                channel: channel(peer, tag),
-                comm: comm.clone(),
-            });
+            communication.receive = peer.map(|peer| PostedReceive::new(channel(peer, tag), comm));
         }
-        Some(communication)
+        Some((logger, communication))
     }
 
     fn after_collective(self, call: &SucceededCall<'_>) {
@@ -207,25 +211,25 @@ impl<'a> Tracer<'a> {
             collective: Some(collective),
             ..Communication::default()
         };
-        self.log_or_track(call, communication, is_persistent);
+        log_or_track(self.logger(), call, communication, is_persistent);
     }
+}
 
-    /// Logs a blocking call whole, starts a nonblocking one's request, or keeps a persistent one's.
-    fn log_or_track(
-        self,
-        call: &SucceededCall<'_>,
-        communication: Communication,
-        is_persistent: bool,
-    ) {
-        let mut logger = self.logger();
-        match call.request() {
-            Some(request) if is_persistent => logger.add_persistent(request, communication),
-            Some(request) => logger.start_request(request, communication),
-            None => {
-                logger.log_outgoing(&communication, None);
-                if let Some(channel) = communication.received(|| call.status(0)) {
-                    logger.log_receive(channel);
-                }
+/// Logs a blocking call whole, starts a nonblocking one's request, or keeps a persistent one's.
+#[inline(always)]
+fn log_or_track(
+    mut logger: Logger<'_>,
+    call: &SucceededCall<'_>,
+    communication: Communication,
+    is_persistent: bool,
+) {
+    match call.request() {
+        Some(request) if is_persistent => logger.add_persistent(request, communication),
+        Some(request) => logger.start_request(request, communication),
+        None => {
+            logger.log_outgoing(&communication, None);
+            if let Some(channel) = communication.received(|| call.status(0)) {
+                logger.log_receive(channel);
             }
         }
     }
