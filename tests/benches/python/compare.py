@@ -73,7 +73,6 @@ def added(job: str, depth: int, settings: str = "") -> float:
 
 def compare_costs() -> None:
     depths = ", ".join(map(str, DEPTHS))
-    # With a sample each millisecond, what a millisecond loses is the cost of one.
     samples = (f"{added('gaps', depth, 'PAT_RT_INTERVAL=1000') / 1000:.0f}" for depth in DEPTHS)
     row(f"What {depths} Python frames add to a sample", "pat", f"{', '.join(samples)} µs")
     calls = (f"{added('calls', depth):.0f}" for depth in DEPTHS)

@@ -18,8 +18,8 @@ int main(void) {
     MPI_File_sync(file);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_File_sync(file);
-    /* It asks for more than the file has. */
-    MPI_File_read_at(file, 0, values, 4000, MPI_DOUBLE, &status);
+    /* It asks for more than the file has, and only one rank learns that. */
+    MPI_File_read_at(file, 0, values, 4000, MPI_DOUBLE, rank == 0 ? &status : MPI_STATUS_IGNORE);
     MPI_File_close(&file);
 
     MPI_File_open(MPI_COMM_WORLD, "later.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pat_format::records::NodeKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::ffi::{FileData, Handle};
+use super::ffi::{Argument, FileData, Handle, SpareStatus};
 use crate::os::{KeepErrno, clock::Clock};
 use crate::probes::common::files::{self, Access, Amount, File, Index, Timing};
 use crate::recorder::Local;
@@ -23,6 +23,17 @@ pub(super) struct FileCall {
     file: Option<&'static File>,
     clock: Clock,
     start: u64,
+}
+
+impl FileCall {
+    /// The status to pass to a blocking read. Only that shows whether the file ended early.
+    pub(super) fn status(spare: &mut SpareStatus, given: Argument) -> Argument {
+        if files::session().is_some() {
+            spare.unless_given(given)
+        } else {
+            given
+        }
+    }
 }
 
 /// The ways to start one. Each gives `None` without `-g io`.

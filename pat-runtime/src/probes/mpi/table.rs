@@ -240,17 +240,17 @@ wrappers! {
     MPI_File_seek(file, offset, whence) io on(file) then other();
     MPI_File_seek_shared(file, offset, whence) io on(file) then other();
     MPI_File_get_position_shared(file, offset) io on(file) then other();
-    MPI_File_read _c(file, buf, count, datatype, status)
+    MPI_File_read _c(file, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
-    MPI_File_read_all _c(file, buf, count, datatype, status)
+    MPI_File_read_all _c(file, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
-    MPI_File_read_shared _c(file, buf, count, datatype, status)
+    MPI_File_read_shared _c(file, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
-    MPI_File_read_ordered _c(file, buf, count, datatype, status)
+    MPI_File_read_ordered _c(file, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
-    MPI_File_read_at _c(file, offset, buf, count, datatype, status)
+    MPI_File_read_at _c(file, offset, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
-    MPI_File_read_at_all _c(file, offset, buf, count, datatype, status)
+    MPI_File_read_at_all _c(file, offset, buf, count, datatype, status) needs status
         io on(file) then read(data_read(count, datatype, status));
     MPI_File_iread _c(file, buf, count, datatype, request)
         io on(file) then nonblocking_read(data(count, datatype)) begins request;

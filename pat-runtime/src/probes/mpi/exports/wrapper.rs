@@ -167,6 +167,7 @@ macro_rules! call_hook {
 /// | Clause | Meaning |
 /// |---|---|
 /// | `traces Operation` | what a full trace logs for it |
+/// | `needs status` | under `-g io`, the call gets a status even if the program ignores it |
 /// | `always hook(…)` | runs before the call, even if the library is calling itself |
 /// | `blocks method(…)` | it is a blocking collective, for this method of `EndedCollective` |
 /// | `with method(…)` | the method of `TrafficCounter` that counts that collective's traffic |
@@ -203,6 +204,7 @@ macro_rules! wrappers {
     ($(
         $name:ident $($large:ident)? ($($parameter:ident),*)
         $(traces $operation:ident)?
+        $(needs $status:ident)?
         $(always $always:ident $always_views:tt)*
         $(blocks $blocks:ident $blocks_views:tt $(with $with:ident $with_views:tt)?)?
         $(waits $waits:ident $waits_views:tt)?
@@ -219,7 +221,7 @@ macro_rules! wrappers {
             use $crate::loader::Symbol;
             use $crate::probes::common::Next;
             use $crate::probes::mpi::call::{MpiCall, MpiFunction};
-            use $crate::probes::mpi::ffi::{Argument, CallSite};
+            use $crate::probes::mpi::ffi::{Argument, CallSite, SpareStatus};
             use $crate::probes::mpi::ffi::signature::{Operation, Signature};
             use $crate::probes::mpi::ffi::views::{PortableViews, Views};
             use $crate::probes::mpi::exports::wrapper::intercept;
@@ -245,6 +247,8 @@ macro_rules! wrappers {
             ) -> std::ffi::c_int {
                 type Real = unsafe extern "C-unwind" fn($(wrappers!(@type $parameter)),*) -> std::ffi::c_int;
                 let real = FUNCTION.real_for(call_site);
+                $(let mut spare = SpareStatus::default();
+                let $status = FileCall::status(&mut spare, $status);)?
                 $(if let Some(views) = Views::new(call_site) {
                     call_hook!(views, $always, [] $always_views);
                 })*

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use super::argument::{Argument, Handle};
-use super::library::{LibraryRef, output_of};
+use super::library::{LibraryRef, StatusBuffer, output_of};
 
 /// A count of elements, and their datatype.
 #[derive(Clone, Copy)]
@@ -69,6 +69,21 @@ impl FileData<'_> {
             }
         }
         Some(data.bytes())
+    }
+}
+
+/// Room for the status of a read whose caller wants none.
+#[derive(Default)]
+pub(crate) struct SpareStatus(StatusBuffer);
+
+impl SpareStatus {
+    /// The program's `status`, or else this one, which must then stay in place until the call ends.
+    pub(crate) fn unless_given(&mut self, status: Argument) -> Argument {
+        if LibraryRef::get().is_some_and(|library| status.0 == library.abi.status_ignore) {
+            Argument((&raw mut self.0).expose_provenance())
+        } else {
+            status
+        }
     }
 }
 

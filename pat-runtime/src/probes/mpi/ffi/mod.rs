@@ -32,5 +32,5 @@ pub(super) use argument::{Argument, Handle, Handles};
 pub(super) use cache::{end_thread, forget_all_ranks, forget_ranks_of};
 pub(super) use call_site::CallSite;
 pub(super) use communicator::{Communicator, Target};
-pub(super) use data::{Blocks, Data, FileData, Layout, NeighbourBlocks};
+pub(super) use data::{Blocks, Data, FileData, Layout, NeighbourBlocks, SpareStatus};
 pub(super) use library::{LibraryRef, LiveRequest, is_abi_known, is_initialized};
