@@ -147,7 +147,7 @@ impl Totals {
 
     /// The states of `unsampled` ticks outside all regions, in which a trace shows that the thread
     /// did not run its own code. What no state can explain is left out. The other arguments are
-    /// those of [`split`](Self::split), so that the states agree with the summary's.
+    /// those of `split`, so that the states agree with the summary's.
     pub fn states_of(
         &self,
         unsampled: f64,

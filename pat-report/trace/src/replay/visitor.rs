@@ -13,14 +13,14 @@ use crate::units::short_time;
 /// depends on. Its intervals and waits together cover its time exactly once.
 #[allow(unused_variables)]
 pub trait Visitor {
-    /// What the visitor saves at a [`SyncPoint`], and gets back when another location waits for it.
+    /// What the visitor saves at a `SyncPoint`, and gets back when another location waits for it.
     type Mark: Clone;
 
     /// If set, no waits are reported, and times are not repaired where the clocks put an effect
     /// before its cause.
     const WANTS_RAW_TIMES: bool = false;
 
-    /// If set, [`Outcome::ideal_time`] is computed.
+    /// If set, `Outcome::ideal_time` is computed.
     const WANTS_IDEAL_TIME: bool = false;
 
     fn mark(&mut self, location: usize, time: u64) -> Self::Mark;
