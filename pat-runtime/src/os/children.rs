@@ -56,8 +56,12 @@ pub(super) fn for_each(process: &dyn fmt::Display, mut visit: impl FnMut(u64)) {
     let threads = path(&mut room, format_args!("/proc/{process}/task"));
     files::any_entry(threads, |_, thread| {
         let thread = thread.to_str().unwrap_or_default();
-        let list = format_args!("/proc/{process}/task/{thread}/children");
-        for_each_number(path(&mut [0; 64], list), &mut visit);
+        let mut room = [0; 64];
+        let list = path(
+            &mut room,
+            format_args!("/proc/{process}/task/{thread}/children"),
+        );
+        for_each_number(list, &mut visit);
         false
     });
 }

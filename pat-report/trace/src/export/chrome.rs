@@ -242,7 +242,7 @@ impl Sink for Chrome<'_> {
         for (line, unit, divisor) in rates.chain(block.metrics.iter().map(|line| (line, "", 1.0))) {
             let Some(value) = line.value else { continue };
             let name = json!(format!("{}{unit}", line.name));
-            let args = format_args!(
+            let args = format!(
                 r#""name":{name},"args":{{"thread.{thread}":{}}}"#,
                 json!(value / divisor)
             )
