@@ -40,6 +40,7 @@ use std::sync::atomic::Ordering;
 
 pub(crate) use cursor::MAX_DEPTH;
 pub(crate) use hooks::RecorderHooks;
+#[cfg_attr(target_arch = "powerpc64", expect(unused_imports))]
 pub(crate) use local::frames::{SuspendedRegion, WrappedCalls};
 pub(crate) use local::logging::argument_names;
 pub(crate) use local::{Local, Mode, workers};

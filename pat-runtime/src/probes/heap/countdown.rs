@@ -12,9 +12,8 @@ use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 /// Every block of a higher class is recorded: those of 256 KiB or more.
 pub(super) const SAMPLED_CLASSES: usize = 18;
 
-/// What `pat_preload_heap` has for each thread.
-const THREAD_BYTES: usize = 512;
-const _: () = assert!(size_of::<Countdown>() <= THREAD_BYTES);
+// `pat_preload_heap` has this many bytes for each thread.
+const _: () = assert!(size_of::<Countdown>() <= 512);
 
 static OFFSET: AtomicIsize = AtomicIsize::new(0);
 
@@ -38,7 +37,7 @@ struct Stretch {
 }
 
 /// # Safety
-/// Each thread must have `THREAD_BYTES` zeroed bytes for this module, at this offset from its thread
+/// Each thread must have zeroed room for a `Countdown`, at this offset from its thread
 /// pointer.
 pub(super) unsafe fn set_offset(offset: isize) {
     OFFSET.store(offset, Relaxed);

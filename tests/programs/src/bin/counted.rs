@@ -1,4 +1,5 @@
 //! Regions whose counts are known beforehand. The argument picks the case.
+#![cfg_attr(target_arch = "powerpc64", allow(unused))]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::arch::asm;
