@@ -64,6 +64,16 @@ function sorted(rows, field, direction) {
  */
 const stopOf = (row) => /** @type {HTMLElement} */ (row.querySelector("button.name") ?? row);
 
+/**
+ * A click anywhere in a row is one on its first button, unless the user was selecting text.
+ * @param {Event} event
+ */
+function clickRow({ target }) {
+  if (!(target instanceof Element) || target.closest("button") || `${getSelection()}`) return;
+  const button = target.closest("tbody tr")?.querySelector("button.name");
+  if (button instanceof HTMLElement) button.click();
+}
+
 /** How many rows each key goes down. */
 const STEPS = new Map([
   ["ArrowDown", 1],
@@ -85,7 +95,7 @@ const STEPS = new Map([
  */
 export function grid({ id, fields, rows, isSelected, sorts = false, page = PAGE }) {
   const [sortKey, findKey, limitKey] = ["sort", "find", "rows"].map((key) => `${id}.${key}`);
-  const element = h("div", { class: "grid", "data-grid": id, keydown: walk });
+  const element = h("div", { class: "grid", "data-grid": id, keydown: walk, click: clickRow });
   const search = h("input", { type: "search", placeholder: "Search  /", "aria-label": "Search" });
   search.value = getState(findKey);
   search.addEventListener("input", () => update({ [findKey]: search.value }));

@@ -65,6 +65,8 @@ test("one late sender", async (t) => {
     );
     const link = page.locator('[data-grid="waits"] button').first();
     await assertInSight(link);
+    await viewer.click(page.locator('[data-grid="waits"] td[data-key="kind"]').nth(1));
+    assert.equal(await viewer.state("wait"), "1");
     await viewer.click(link);
     assert.equal(await viewer.state("wait"), "0");
     await viewer.plot().focus();

@@ -93,7 +93,10 @@ export function waitsCard(data) {
   /** @param {Row} row */
   function cause(row) {
     const text = causeText(data, waitOf(row));
-    return h("span", { class: "name", title: text }, h("span", {}, text));
+    // Only the function's name is cut short, so that its rank and share stay in sight.
+    const at = Math.max(text.lastIndexOf(" on rank "), 0);
+    const [name, rest] = [text.slice(0, at), text.slice(at)];
+    return h("span", { class: "name", title: text }, h("span", {}, name), rest);
   }
   const { element } = grid({
     id: "waits",
