@@ -88,7 +88,8 @@ fn an_openmp_thread_that_idles_half_the_time_shows_with_each_compiler() {
             "{workers_wait} {primary_time}"
         );
 
-        let text = sandbox.pat_report("").stdout;
+        // On a busy machine, a further finding would take the table's room.
+        let text = sandbox.pat_report("-T").stdout;
         for expected in [
             "Load Balance across Threads",
             "Imbalance across threads in REGION@",

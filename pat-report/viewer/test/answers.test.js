@@ -148,7 +148,7 @@ test("ranks that are late in turn: Show leads to the longest wait and its cause"
   const shown = await showFinding(viewer, "critical_imbalance");
   assert.deepEqual(shown, ["timeline", "USER/adapt", "2"]);
   const wait = viewer.page.locator('[data-grid="waits"] .selected');
-  assert.match(await wait.innerText(), /300 ms.*adapt on rank 2/s);
+  assert.match(await wait.innerText(), /300 ms.*adapt\s+on rank 2/s);
 });
 
 test("four ranks in two pairs", async (t) => {
