@@ -12,6 +12,9 @@ use crate::{Matrix, Report, command_path, source};
 /// The experiment that programs in a [`Sandbox`] write.
 pub const EXPERIMENT: &str = "experiment";
 
+/// Variables of the user's shell that would change what the tests' programs do.
+const SETTING_PREFIXES: [&str; 2] = ["PAT_RT_", "OMP_"];
+
 /// A folder that is removed when the test ends.
 pub struct Sandbox(tempfile::TempDir);
 
@@ -35,10 +38,11 @@ impl Sandbox {
     /// A command that runs in this folder, with pat's commands on the `PATH`, and records into [`EXPERIMENT`].
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in
-            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PAT_RT_"))
-        {
-            command.env_remove(name);
+        for (name, _) in env::vars_os() {
+            let starts_with = |prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            if SETTING_PREFIXES.into_iter().any(starts_with) {
+                command.env_remove(name);
+            }
         }
         let inherited = env::var_os("PATH").unwrap();
         let path = [command_path("")]
