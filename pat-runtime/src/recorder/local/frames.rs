@@ -6,9 +6,11 @@ use std::ops::Range;
 
 use pat_format::records::NodeKind;
 
-use super::{Entry, Local, Mode, RecorderHooks, Site, StackId};
+use super::{Local, Mode};
 use crate::base::{Hooks, thread_stack};
 use crate::os;
+use crate::recorder::site::Site;
+use crate::recorder::{Entry, RecorderHooks, StackId};
 
 const ANYWHERE: (usize, usize) = (0, usize::MAX);
 

@@ -8,27 +8,25 @@ interposing! {
     mod wrapping;
 }
 
+mod attaching;
 pub(super) mod frames;
 pub(super) mod logging;
 mod own_work;
+mod regions;
 pub(crate) mod workers;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use pat_format::events::Event;
 use pat_format::records::NodeKind;
 
+use super::RecorderHooks;
 use super::cursor::Cursor;
 use super::forwarding::{RuntimeVTable, ThreadHandle};
 use super::registry::ThreadRegistry;
-use super::site::{Site, Text};
-use super::tree::{Node, Tree};
-use super::{Entry, RecorderHooks, StackId};
-use crate::base::notes::Warning;
-use crate::base::{Hooks, fork};
-use crate::memory::stack;
+use super::tree::Tree;
+use crate::base::Hooks;
 use crate::os::{KeepErrno, NoCancellation};
 
 type Slot = Cell<Option<&'static mut Cursor>>;
@@ -148,233 +146,6 @@ impl Local {
         }
     }
 
-    /// Opens a region, and returns whether it is recorded and must be left.
-    #[inline(always)]
-    pub(crate) fn enter(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
-        let entered = with_cursor_in(&self.fast, |cursor| {
-            if cursor.must_sync_pause_state() || !self.frames.is_on_usual_stack() {
-                return None;
-            }
-            let node = cursor.usual_child(site, return_address)?;
-            cursor.push(site, node, entry, crate::os::clock::cpu_ticks());
-            Some(())
-        });
-        entered.flatten().is_some() || self.enter_slowly(site, return_address, entry)
-    }
-
-    /// As `enter`, for a copy of another thread's node: it gets that node's stack.
-    #[cfg_attr(not(feature = "preload"), allow(dead_code))]
-    pub(crate) fn enter_like(&self, node: &Node, entry: Entry) -> bool {
-        self.enter_known(node.site, node.return_address, node.stack, entry)
-            || self.enter_by_mode(node.site, node.return_address, Some(node.stack), entry)
-    }
-
-    #[inline(always)]
-    fn enter_known(
-        &self,
-        site: &'static Site,
-        return_address: usize,
-        stack: StackId,
-        entry: Entry,
-    ) -> bool {
-        let entered = with_cursor_in(&self.fast, |cursor| {
-            let node = cursor.known_child(site, return_address, stack)?;
-            if cursor.must_sync_pause_state() {
-                return None;
-            }
-            cursor.push(site, node, entry, crate::os::clock::cpu_ticks());
-            Some(())
-        });
-        entered.flatten().is_some()
-    }
-
-    #[inline(always)]
-    pub(crate) fn leave(&self, site: &'static Site) {
-        let left = with_cursor_in(&self.fast, |cursor| {
-            !cursor.must_sync_pause_state() && cursor.pop(site, crate::os::clock::cpu_ticks())
-        });
-        if left != Some(true) {
-            self.leave_slowly(site);
-        }
-    }
-
-    /// As `leave`, for a region that a call of its own ends; see `record_exit_stack`.
-    #[inline(always)]
-    pub(crate) fn leave_and_keep_stack(&self, site: &'static Site) {
-        let left = with_cursor_in(&self.fast, |cursor| {
-            !cursor.current().lacks_exit_stack()
-                && !cursor.must_sync_pause_state()
-                && cursor.pop(site, crate::os::clock::cpu_ticks())
-        });
-        if left != Some(true) {
-            self.record_exit_stack(site);
-            self.leave_slowly(site);
-        }
-    }
-
-    /// Every probe of a full trace comes here, so this tries that case before all others.
-    #[cold]
-    #[inline(never)]
-    fn enter_slowly(&self, site: &'static Site, return_address: usize, entry: Entry) -> bool {
-        if matches!(self.mode.get(), Mode::Recording(_)) && self.frames.is_on_usual_stack() {
-            let enter = |cursor: &mut Cursor| cursor.try_enter_and_log(site, return_address, entry);
-            if with_cursor_in(&self.general, enter) == Some(true) {
-                return true;
-            }
-        }
-        self.enter_by_mode(site, return_address, None, entry)
-    }
-
-    /// Without a `stack`, the node is that of the thread's present one.
-    #[inline(never)]
-    fn enter_by_mode(
-        &self,
-        site: &'static Site,
-        return_address: usize,
-        stack: Option<StackId>,
-        entry: Entry,
-    ) -> bool {
-        self.switch_off_in_a_child();
-        match self.mode.get() {
-            Mode::Off => false,
-            Mode::Forwarding(primary, thread) => (primary.enter)(thread, site, entry),
-            Mode::Recording(registry) => {
-                self.record_entry(registry, site, return_address, stack, entry)
-            }
-            Mode::New | Mode::Passive(_) => {
-                self.attach() && self.enter_by_mode(site, return_address, stack, entry)
-            }
-        }
-    }
-
-    /// A child of `_Fork` runs no fork handlers. Its fast path only changes its own copy of the
-    /// tree, which is harmless. The slow paths are not: it has no counters, and a lock may be held
-    /// by a thread that it lacks.
-    #[inline]
-    fn switch_off_in_a_child(&self) {
-        if fork::is_child() {
-            self.switch_off();
-        }
-    }
-
-    #[inline(never)]
-    fn record_entry(
-        &self,
-        registry: &ThreadRegistry,
-        site: &'static Site,
-        return_address: usize,
-        stack: Option<StackId>,
-        entry: Entry,
-    ) -> bool {
-        let _errno = KeepErrno::new();
-        if self.frames.is_on_unseen_fiber()
-            && site.kind() == NodeKind::USER
-            && !registry.trusts_fibers()
-        {
-            Warning::RegionsOnUnseenFibers.raise();
-            return false;
-        }
-        let entered = self.with_cursor(|cursor| {
-            cursor.before_entry_in_pool();
-            if cursor.must_sync_pause_state() {
-                cursor.charge_counters();
-                let is_on =
-                    cursor.sync_pause_state(&registry.switches, registry.clock.now(), |_| ());
-                if !is_on || !registry.switches.is_enabled(site) {
-                    return None;
-                }
-            }
-            let node = cursor
-                .child(site, return_address, stack)
-                .or_else(Warning::out_of_memory)?;
-            cursor.flush_if_full();
-            cursor.charge_counters();
-            let now = registry.clock.now();
-            cursor.push(site, node, entry, now);
-            cursor.log_entry(entry, now);
-            cursor.after_entry_in_pool(now);
-            Some(())
-        });
-        entered.flatten().is_some()
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn leave_slowly(&self, site: &'static Site) {
-        let is_recording = matches!(self.mode.get(), Mode::Recording(_));
-        if !is_recording
-            || with_cursor_in(&self.general, |cursor| cursor.try_leave_and_log(site)) != Some(true)
-        {
-            self.leave_by_mode(site);
-        }
-    }
-
-    #[inline(never)]
-    fn leave_by_mode(&self, site: &'static Site) {
-        self.switch_off_in_a_child();
-        match self.mode.get() {
-            Mode::Forwarding(primary, thread) => (primary.leave)(thread, site),
-            Mode::Recording(registry) | Mode::Passive(registry) => {
-                self.record_exit(registry, site, None)
-            }
-            Mode::New | Mode::Off => {}
-        }
-    }
-
-    /// `as_of` is an earlier tick to use instead of the present one.
-    #[inline(never)]
-    fn record_exit(&self, registry: &ThreadRegistry, site: &'static Site, as_of: Option<u64>) {
-        let _errno = KeepErrno::new();
-        self.with_cursor(|cursor| {
-            let now = match as_of {
-                Some(tick) => tick.max(cursor.tree().interval.since.get()),
-                None => registry.clock.now(),
-            };
-            cursor.charge_counters();
-            let leave = |cursor: &mut Cursor| {
-                let innermost = cursor.current();
-                if cursor.pop(site, now) {
-                    cursor.log_exit(cursor.depth(), now);
-                } else {
-                    cursor.leave(site, now);
-                }
-                cursor.after_exit_in_pool(innermost, now);
-            };
-            if cursor.must_sync_pause_state() {
-                cursor.sync_pause_state(&registry.switches, now, leave);
-            } else {
-                leave(cursor);
-            }
-            cursor.flush_if_full();
-        });
-    }
-
-    /// Adds declared work to the innermost open region.
-    pub(crate) fn declare_work(&self, flops: Option<f64>, bytes: Option<f64>) {
-        if let Some((primary, _)) = self.primary() {
-            return (primary.declare_work)(flops.as_ref(), bytes.as_ref());
-        }
-        self.with_cursor(|cursor| {
-            cursor.declare_work(flops, bytes);
-            if let Some(flops) = flops {
-                cursor.log_detail(|| Event::Flops(flops));
-            }
-            if let Some(bytes) = bytes {
-                cursor.log_detail(|| Event::Bytes(bytes));
-            }
-        });
-    }
-
-    /// Keeps the arguments of the innermost open region, in a full trace.
-    pub(crate) fn declare_arguments(&self, arguments: &[(&'static str, f64)]) {
-        for (index, &(name, value)) in arguments.iter().enumerate() {
-            match self.primary() {
-                Some((primary, _)) => (primary.argument)(index, Text::new(name), value),
-                None => self.log_argument(index, name, value),
-            }
-        }
-    }
-
     #[inline(always)]
     pub(super) fn with_cursor<R>(&self, job: impl FnOnce(&mut Cursor) -> R) -> Option<R> {
         let (slot, cursor) = match self.fast.take() {
@@ -406,34 +177,6 @@ impl Local {
         result
     }
 
-    /// Sets the thread up as its first probe would, unless that is done.
-    pub(crate) fn attach_if_new(&self) {
-        if let Mode::New | Mode::Passive(_) = self.mode.get() {
-            self.attach();
-        }
-    }
-
-    /// Sets the thread up for recording or forwarding. Returns false if the runtime is still
-    /// starting.
-    fn attach(&self) -> bool {
-        let Some(mode) = self.timed_own_work(|| self.unrecorded(|| Hooks::attach(self))) else {
-            return false;
-        };
-        self.mode.set(mode);
-        self.choose_slot();
-        true
-    }
-
-    /// Gives the thread a tree if it has none, and calls `job` with it. The thread must have made
-    /// no probe yet.
-    pub(crate) fn join(&self, registry: &ThreadRegistry, job: impl FnOnce(&'static Tree)) {
-        if with_cursor_in(&self.general, |_| ()).is_none() {
-            self.claim_tree(registry);
-            Hooks::watch_thread_end();
-        }
-        with_cursor_in(&self.general, |cursor| job(cursor.tree()));
-    }
-
     /// The thread's tree, unless a probe is under way.
     pub(crate) fn tree(&self) -> Option<&'static Tree> {
         self.with_cursor(|cursor| cursor.tree())
@@ -447,59 +190,6 @@ impl Local {
     /// Whether the program's own code runs now, rather than MPI's or the runtime's.
     pub(crate) fn is_in_the_program(&self) -> bool {
         let kind = self.with_cursor(|cursor| cursor.current().site.kind());
-        !matches!(self.mode.get(), Mode::Off) && kind != Some(pat_format::records::NodeKind::MPI)
-    }
-
-    /// Gives the thread a tree, and so starts its time, ahead of its first probe.
-    pub(crate) fn claim_tree(&self, registry: &ThreadRegistry) {
-        let cursor = stack::on_own_stack(|| registry.claim());
-        self.general.set(cursor.or_else(Warning::out_of_memory));
-    }
-
-    fn choose_slot(&self) {
-        if self.with_cursor(|cursor| cursor.helping.is_pool_worker()) == Some(true) {
-            self.general.set(self.fast.take().or(self.general.take()));
-        } else if let Mode::Recording(registry) = self.mode.get()
-            && registry.reads_only_the_cpu_clock()
-        {
-            self.fast.set(self.general.take().or(self.fast.take()));
-        }
-    }
-
-    /// Records into `registry` during `job`. The thread must have no tree yet.
-    pub(super) fn calibrate<R>(
-        &self,
-        registry: &'static ThreadRegistry,
-        job: impl FnOnce() -> R,
-    ) -> R {
-        let before = self.mode.get();
-        self.claim_tree(registry);
-        self.mode.set(Mode::Recording(registry));
-        self.choose_slot();
-        let result = job();
-        self.release_tree(registry);
-        self.mode.set(before);
-        result
-    }
-
-    /// Gives back the tree of a thread that ends, and returns its number. A probe in a later
-    /// destructor claims a tree again.
-    pub(crate) fn release_tree(&self, registry: &ThreadRegistry) -> Option<u32> {
-        self.mode.set(Mode::Off);
-        Hooks::free_probe_states(&self.probe_states);
-        let mut number = None;
-        if let Some(cursor) = self.fast.take().or(self.general.take()) {
-            number = Some(cursor.tree().number);
-            registry.release(cursor);
-        }
-        self.mode.set(Mode::New);
-        number
-    }
-
-    /// Records nothing on this thread from now on.
-    pub(crate) fn switch_off(&self) {
-        self.mode.set(Mode::Off);
-        self.fast.set(None);
-        self.general.set(None);
+        !matches!(self.mode.get(), Mode::Off) && kind != Some(NodeKind::MPI)
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::atomic::AtomicU64;
 
 use super::frames::OtherCall;
-use super::{Entry, Local, Mode, Site};
-use crate::recorder::ThreadRegistry;
+use super::{Local, Mode};
+use crate::recorder::site::Site;
+use crate::recorder::{Entry, ThreadRegistry};
 
 /// Leaves a region even if the thread is cancelled in it.
 pub(crate) struct LeaveOnDrop<'a> {
