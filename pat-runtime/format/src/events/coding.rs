@@ -76,6 +76,7 @@ pub fn encode(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
 
 fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
     let at = write_varint(buffer, 0, ticks << 2 | TAGGED);
+    let fields = FieldWriter { buffer, at };
     let key = |channel: Channel| {
         let [peer, tag] = [channel.peer, channel.tag].map(|number| number.wrapping_add(1).into());
         [channel.communicator, peer, tag]
@@ -84,27 +85,19 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
     // A round number's mantissa ends in zero bytes. Swapping the bytes makes it a small integer.
     let real = |number: f64| number.to_bits().swap_bytes();
     match event {
-        Event::Count { word, increase } => {
-            write_fields(buffer, at, 0, &[word.into(), increase], &[])
-        }
-        Event::Traffic(traffic, bytes) => {
-            write_fields(buffer, at, 1, &[traffic.0.into(), bytes], &[])
-        }
+        Event::Count { word, increase } => fields.write(0, &[word.into(), increase], &[]),
+        Event::Traffic(traffic, bytes) => fields.write(1, &[traffic.0.into(), bytes], &[]),
         Event::Partner {
             rank,
             traffic,
             bytes,
-        } => write_fields(buffer, at, 2, &[rank.into(), traffic.0.into(), bytes], &[]),
-        Event::Send(to, bytes, request) => {
-            write_fields(buffer, at, 3, &key(to), &[bytes, id(request)])
-        }
-        Event::Post(from, request) => write_fields(buffer, at, 4, &key(from), &[request.get()]),
-        Event::Receive(from, request) => write_fields(buffer, at, 5, &key(from), &[id(request)]),
-        Event::Probe(from) => write_fields(buffer, at, 6, &key(from), &[]),
-        Event::Complete(request) => write_fields(buffer, at, 7, &[request.get()], &[]),
-        Event::Collective(collective, request) => write_fields(
-            buffer,
-            at,
+        } => fields.write(2, &[rank.into(), traffic.0.into(), bytes], &[]),
+        Event::Send(to, bytes, request) => fields.write(3, &key(to), &[bytes, id(request)]),
+        Event::Post(from, request) => fields.write(4, &key(from), &[request.get()]),
+        Event::Receive(from, request) => fields.write(5, &key(from), &[id(request)]),
+        Event::Probe(from) => fields.write(6, &key(from), &[]),
+        Event::Complete(request) => fields.write(7, &[request.get()], &[]),
+        Event::Collective(collective, request) => fields.write(
             8,
             &[
                 collective.communicator,
@@ -117,23 +110,19 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
                 id(request),
             ],
         ),
-        Event::Argument { name, value } => {
-            write_fields(buffer, at, 9, &[name.into(), real(value)], &[])
-        }
-        Event::Flops(amount) => write_fields(buffer, at, 10, &[real(amount)], &[]),
-        Event::Bytes(amount) => write_fields(buffer, at, 11, &[real(amount)], &[]),
+        Event::Argument { name, value } => fields.write(9, &[name.into(), real(value)], &[]),
+        Event::Flops(amount) => fields.write(10, &[real(amount)], &[]),
+        Event::Bytes(amount) => fields.write(11, &[real(amount)], &[]),
         Event::Sample {
             frame,
             samples,
             after,
-        } => write_fields(buffer, at, 12, &[frame.into(), samples, after], &[]),
+        } => fields.write(12, &[frame.into(), samples, after], &[]),
         Event::FileUse {
             file,
             direction,
             transfers: sums,
-        } => write_fields(
-            buffer,
-            at,
+        } => fields.write(
             20,
             &[file.into(), direction as u64],
             &[
@@ -144,38 +133,39 @@ fn encode_tagged(event: Event, ticks: u64, buffer: &mut EventBuffer) -> usize {
                 sums.ticks,
             ],
         ),
-        Event::SkippedSends(to, count) => write_fields(buffer, at, 13, &key(to), &[count]),
-        Event::SkippedReceives(from, count) => write_fields(buffer, at, 14, &key(from), &[count]),
-        Event::Cancel(request) => write_fields(buffer, at, 15, &[request.get()], &[]),
-        Event::Reopen { node, previous } => {
-            write_fields(buffer, at, 16, &[node.into(), previous.into()], &[])
-        }
-        Event::Start => write_fields(buffer, at, 17, &[], &[]),
-        Event::Stop => write_fields(buffer, at, 18, &[], &[]),
-        Event::Cut => write_fields(buffer, at, 19, &[], &[]),
+        Event::SkippedSends(to, count) => fields.write(13, &key(to), &[count]),
+        Event::SkippedReceives(from, count) => fields.write(14, &key(from), &[count]),
+        Event::Cancel(request) => fields.write(15, &[request.get()], &[]),
+        Event::Reopen { node, previous } => fields.write(16, &[node.into(), previous.into()], &[]),
+        Event::Start => fields.write(17, &[], &[]),
+        Event::Stop => fields.write(18, &[], &[]),
+        Event::Cut => fields.write(19, &[], &[]),
         Event::Unknown | Event::Enter(_) | Event::Resume(_) | Event::Leave => {
-            write_fields(buffer, at, 999, &[], &[])
+            fields.write(999, &[], &[])
         }
     }
 }
 
-/// Returns the offset after them. Once it is inlined, the loops have fixed lengths.
-#[inline(always)]
-fn write_fields(
-    buffer: &mut EventBuffer,
+/// Writes a tagged event's tag and fields, from the offset `at` on.
+struct FieldWriter<'a> {
+    buffer: &'a mut EventBuffer,
     at: usize,
-    tag: u64,
-    head: &[u64],
-    tail: &[u64],
-) -> usize {
-    let mut at = write_varint(buffer, at, tag << 3 | (head.len() + tail.len()) as u64);
-    for &field in head {
-        at = write_varint(buffer, at, field);
+}
+
+impl FieldWriter<'_> {
+    /// Returns the offset after them. Once it is inlined, the loops have fixed lengths.
+    #[inline(always)]
+    fn write(self, tag: u64, head: &[u64], tail: &[u64]) -> usize {
+        let Self { buffer, at } = self;
+        let mut at = write_varint(buffer, at, tag << 3 | (head.len() + tail.len()) as u64);
+        for &field in head {
+            at = write_varint(buffer, at, field);
+        }
+        for &field in tail {
+            at = write_varint(buffer, at, field);
+        }
+        at
     }
-    for &field in tail {
-        at = write_varint(buffer, at, field);
-    }
-    at
 }
 
 /// The event at the start of `bytes`, the ticks since the one before, and its length.
