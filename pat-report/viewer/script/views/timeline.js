@@ -22,7 +22,7 @@ import { colour, groupColour, roleColour, textColourOn } from "#theme";
 import { Axis, addZoomAndPan } from "#viewport";
 import { coloursOf, decodeState, lanesOf, litPaths, pixelsOf } from "#views/lanes";
 import {
-  causeText,
+  causeParts,
   chosenWait,
   placeName,
   READABLE_LANES,
@@ -208,7 +208,7 @@ function waitFacts(data, { rank, thread }, time, isWait) {
   if (wait) {
     return [
       ["Waits for", `${placeName(wait.partner)} (${wait.kind})`],
-      ["Main cause", causeText(data, wait)],
+      ["Main cause", causeParts(data, wait).join("")],
     ];
   }
   const isLeftOut = isWait && data.wait_count > data.waits.length;

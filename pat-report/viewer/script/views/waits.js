@@ -24,13 +24,14 @@ export const rowOfPlace = ({ lanes }, [rank, thread]) =>
   lanes.findIndex((lane) => lane.rank === rank && lane.thread === thread);
 
 /**
+ * The function that caused a wait, and then its place and share.
  * @param {Timeline} data
  * @param {Wait} wait
  */
-export function causeText({ paths }, { cause }) {
-  if (!cause) return MISSING;
+export function causeParts({ paths }, { cause }) {
+  if (!cause) return ["", MISSING];
   const share = `${cause.percent}%${cause.error > 0 ? ` ± ${cause.error}` : ""}`;
-  return `${paths[cause.label][1]} on ${placeName(cause.on)} (${share})`;
+  return [paths[cause.label][1], ` on ${placeName(cause.on)} (${share})`];
 }
 
 /** The wait that the user has jumped to. */
@@ -92,11 +93,9 @@ export function waitsCard(data) {
   }
   /** @param {Row} row */
   function cause(row) {
-    const text = causeText(data, waitOf(row));
     // Only the function's name is cut short, so that its rank and share stay in sight.
-    const at = Math.max(text.lastIndexOf(" on rank "), 0);
-    const [name, rest] = [text.slice(0, at), text.slice(at)];
-    return h("span", { class: "name", title: text }, h("span", {}, name), rest);
+    const [name, rest] = causeParts(data, waitOf(row));
+    return h("span", { class: "name", title: name + rest }, h("span", {}, name), rest);
   }
   const { element } = grid({
     id: "waits",
