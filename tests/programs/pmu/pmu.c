@@ -250,6 +250,8 @@ static void signal_overflows(void) {
             siginfo_t info = {.si_signo = event->signal, .si_code = POLL_IN};
             event->overflows = event->count / period;
             kernel(SYS_rt_tgsigqueueinfo, getpid(), self.id, event->signal, (long)&info, 0, 0);
+            /* Simulated work takes no time, so the next overflow would fall in pat's pause after a sample. */
+            kernel(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = 2000000}, 0, 0, 0, 0, 0);
         }
     }
 }

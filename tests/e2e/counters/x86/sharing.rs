@@ -94,12 +94,7 @@ fn socket_wide_events_the_sampler_and_a_monitor_each_take_counters() {
     node.count(&format!("2 {overflow}"), "steady");
     assert_rate(&node.work(), "PAPI_L2_DCM", 40.0);
     let samples = node.sandbox.report("-O samp_profile").figure("", "samples");
-    // One that falls in pat's own code is not the program's.
-    let overflows = 120.0 * MICROSECONDS / 120_000.0;
-    assert!(
-        (overflows - 2.0..=overflows).contains(&samples),
-        "{samples}"
-    );
+    assert_eq!(samples, 120.0 * MICROSECONDS / 120_000.0);
     let offer = node.shell(&format!("{overflow} pat_avail -e 2")).stdout;
     assert!(offer.contains("so they are multiplexed"), "{offer}");
 
